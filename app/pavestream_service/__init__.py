@@ -1,0 +1,1 @@
+"""The pavestream server, its stores and the command line."""

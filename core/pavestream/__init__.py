@@ -1,0 +1,1 @@
+"""Streaming multivariate density estimation in bounded memory."""

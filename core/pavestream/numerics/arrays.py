@@ -1,0 +1,23 @@
+"""Array types, named once."""
+
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+
+
+def frozen(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
+    """A read-only view.
+
+    Numba compiles a kernel once for writable and once for read-only arrays. Users bring both kinds, so
+    their arrays always reach kernels through this view.
+    """
+    view = array.view()
+    view.setflags(write=False)
+    return view
