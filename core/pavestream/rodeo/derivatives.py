@@ -1,0 +1,89 @@
+"""The derivative Z_j of the estimate in one bandwidth, and how far it stands out from its noise.
+
+Z_j is a sum of the terms W_i (u_ij^2 - m_j), up to a factor that no test depends on.
+"""
+
+import numpy as np
+
+from pavestream.numerics.arrays import Floats
+from pavestream.numerics.fastexp import fast_exp
+from pavestream.numerics.jit import inline, kernel, vector_kernel
+from pavestream.rodeo.baseline import uniform_moments
+from pavestream.rodeo.neighbourhood import Neighbourhood, Singles
+
+PROBES = 6  # at h / 2, h / 4, ..., h / 64
+_BLOCK = 1024  # rows that stay in the first-level cache through all probes
+_NEGLIGIBLE = np.float32(1e-9)  # flushed to 0, so that its fourth power is not a slow subnormal
+
+
+@inline
+def squared_score(total: float, squares: float, population: int) -> float:
+    """(Z_j / s_j)^2 from the sum of the terms and of their squares. Rows left out count as terms of 0."""
+    if squares == 0:
+        return 0.0
+    return total * total / max(squares - total * total / population, 1e-6 * squares)
+
+
+@vector_kernel
+def derivative(near: Neighbourhood, axis: int, position: float, bandwidth: float) -> tuple[float, float]:
+    """The sum of the terms of Z_j, and of their squares."""
+    column, weights = near.rows.columns[axis], near.weights
+    centre, precision = np.float32(position), np.float32(1 / (bandwidth * bandwidth))
+    expected = np.float32(uniform_moments(position, bandwidth)[1])
+    total = squares = np.float32(0)
+    for i in range(len(weights)):
+        offset = column[i] - centre
+        term = weights[i] * (precision * offset * offset - expected)
+        total += term
+        squares += term * term
+    return np.float64(total), np.float64(squares)
+
+
+@kernel
+def probe_derivatives(near: Neighbourhood, axis: int, position: float, bandwidth: float) -> Floats:
+    """What `derivative` would give after halving this bandwidth alone 1 to PROBES times: (PROBES, 2).
+
+    The first halving multiplies a weight by exp(-3 u^2 / 2), and each further one by the fourth power of the
+    factor before, so one exponential serves all probes.
+    """
+    sums = np.empty((PROBES, 2))
+    expected = np.empty(PROBES, dtype=np.float32)
+    for level in range(PROBES):
+        sums[level, 0] = sums[level, 1] = 0
+        expected[level] = uniform_moments(position, bandwidth / (2 << level))[1]
+    distances = np.empty(_BLOCK, dtype=np.float32)
+    factors = np.empty(_BLOCK, dtype=np.float32)
+    weights = np.empty(_BLOCK, dtype=np.float32)
+    centre, precision = np.float32(position), np.float32(1 / (bandwidth * bandwidth))
+    for start in range(0, near.rows.size, _BLOCK):
+        column, unprobed = near.rows.columns[axis][start:], near.weights[start : start + _BLOCK]
+        for i in range(len(unprobed)):
+            offset = column[i] - centre
+            distances[i] = precision * offset * offset
+            factors[i] = fast_exp(np.float32(-1.5) * distances[i])
+            weights[i] = unprobed[i]
+        for level in range(PROBES):
+            total, squares = _halve(
+                weights, factors, distances, len(unprobed), np.float32(4 << 2 * level), expected[level]
+            )
+            sums[level, 0] += total
+            sums[level, 1] += squares
+    return sums
+
+
+@vector_kernel
+def _halve(
+    weights: Singles, factors: Singles, distances: Singles, size: int, gain: np.float32, expected: np.float32
+) -> tuple[np.float32, np.float32]:
+    """Advance weights and factors by one halving, after which u^2 is gain times the distance."""
+    total = squares = np.float32(0)
+    for i in range(size):
+        factor = factors[i] if factors[i] > _NEGLIGIBLE else np.float32(0)
+        weight = weights[i] * factor
+        weights[i] = weight
+        factor *= factor
+        factors[i] = factor * factor
+        term = weight * (gain * distances[i] - expected)
+        total += term
+        squares += term * term
+    return total, squares

@@ -1,0 +1,38 @@
+"""Turning copies of a row into weight. Counted as separate evidence, they make flat axes look relevant."""
+
+import numpy as np
+
+from pavestream.numerics.arrays import Floats, Ints
+from pavestream.rodeo.axes import Axes
+
+_POINT_MASS_COPIES = 25  # times the usual number: about what the test needs to tell a point mass
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def merge_repeats(points: Floats, weights: Floats, axes: Axes) -> tuple[Ints, Floats]:
+    """The rows to keep, in their order, and their weights with those of their copies added.
+
+    Rows stay apart where rounding can explain their being equal, and where one is repeated so much more
+    often than the others that it is a point mass.
+    """
+    rows = np.arange(len(points))
+    steps = np.minimum(axes["step"], 1)
+    if steps.all() and np.log1p(1 / steps[axes["constant"] == 0]).sum() <= 2 * np.log(len(points)):
+        return rows, weights
+    keys = _hash_rows(points)
+    if np.diff(np.sort(keys)).all():
+        return rows, weights
+    _, firsts, groups, copies = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    point_masses = copies > _POINT_MASS_COPIES * np.median(copies)
+    merged = np.bincount(np.where(point_masses[groups], rows, firsts[groups]), weights)
+    kept = np.flatnonzero(merged)
+    return kept, merged[kept]
+
+
+def _hash_rows(points: Floats) -> np.ndarray[tuple[int], np.dtype[np.uint64]]:
+    keys = np.zeros(len(points), dtype=np.uint64)
+    for bits in points.view(np.uint64).T:
+        keys ^= bits
+        keys ^= keys >> np.uint64(32)
+        keys *= _MIXER
+    return keys
