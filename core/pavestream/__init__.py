@@ -1,1 +1,20 @@
 """Streaming multivariate density estimation in bounded memory."""
+
+from pavestream.errors import FormatError, InputError, NoDataError
+from pavestream.estimate.estimate import Estimate
+from pavestream.rodeo import RodeoResult
+from pavestream.schema import Batch, Schema
+from pavestream.stream import DensityStream, UpdateResult, warm_up
+
+__all__ = [
+    "Batch",
+    "DensityStream",
+    "Estimate",
+    "FormatError",
+    "InputError",
+    "NoDataError",
+    "RodeoResult",
+    "Schema",
+    "UpdateResult",
+    "warm_up",
+]

@@ -21,3 +21,8 @@ def frozen(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def within(points: Floats, bounds: Floats) -> Bools:
+    """Which points (n, d) lie in the closed box `bounds` (d, 2)."""
+    return np.asarray(((points >= bounds[:, 0]) & (points <= bounds[:, 1])).all(axis=1))

@@ -1,0 +1,1 @@
+"""What a query reads: an immutable density fitted from a summary."""

@@ -1,0 +1,159 @@
+"""Fitting one cell: the truncated Gaussian that has its cached moments, and how well that should predict.
+
+Each axis gets the shape with its mean and variance, and the axes are joined as
+N(x; mean, covariance) * prod_j shape_j(x_j) / N(x_j; mean_j, variance_j), one axis at a time (see `terms`).
+"""
+
+import math
+
+import numpy as np
+
+from pavestream.estimate import terms
+from pavestream.estimate.terms import coupling, field
+from pavestream.numerics.arrays import Floats
+from pavestream.numerics.jit import inline, kernel, vector_kernel
+from pavestream.numerics.normaliser import bent
+from pavestream.numerics.shape import fit_shape, shape_moments, window
+from pavestream.summary.cells import GRAIN, WEIGHT, covariance, hull, spread
+from pavestream.summary.lattice import GAP, STEP
+
+# A box is an array of shape (3, d): its sides, and the deviation of the last cell that was fitted in it.
+BOTTOM, TOP, DEVIATION = range(3)
+
+_FEWEST = 2.5  # effective points for a cell to have a spread of its own
+_EMPTY_MARGIN = 4.0  # points expected beyond the hull, where there are none, before a side is drawn in
+_REACH = 100.0  # standard deviations at which an open side is closed
+_CAUTION = 1.25  # nats charged for each fitted parameter
+
+
+@kernel
+def fit_cell(cell: Floats, frame: Floats, box: Floats, term: Floats, work: Floats) -> float:
+    """Fit `term` to a cell, with weight 1, and return the log-likelihood expected for each fresh point.
+
+    `box` comes in as the space that the cell may fill, and leaves with its empty margins cut off.
+    `work` is scratch of shape (2 d + 1, d).
+    """
+    dim = len(frame)
+    size = max(cell[WEIGHT] / cell[GRAIN], 1.0)
+    score = 0.0
+    for axis in range(dim):
+        score += _fit_axis(cell, frame, axis, size, box, term)
+    score += _join_axes(cell, frame, size, term, work)
+    term[0] = 0.0
+    for j in range(dim):
+        curvature = bent(
+            term[field(j, terms.CURVATURE)], term[field(j, terms.LOW)], term[field(j, terms.HIGH)]
+        )
+        term[field(j, terms.CURVATURE)], term[field(j, terms.WIDTH)] = curvature, abs(curvature) ** -0.5
+        term[0] += math.log(term[field(j, terms.SCALE)] / term[field(j, terms.WIDTH)])
+    return score
+
+
+@kernel
+def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, term: Floats) -> float:
+    lows, highs = hull(cell, len(frame))
+    low, high, bottom, top = lows[axis], highs[axis], box[BOTTOM, axis], box[TOP, axis]
+    step = frame[axis, STEP]
+    mean, deviation = spread(cell, len(frame), axis, step)
+    if size < _FEWEST:
+        deviation = math.hypot(deviation, min(box[DEVIATION, axis], (top - bottom) / math.sqrt(12)))
+        cost = _CAUTION
+    elif high - low <= step / 2:  # an atom fills the resolution of its column evenly
+        reach = max(frame[axis, GAP] / 2, abs(low) * 2.3e-16)
+        bottom, top = max(bottom, low - reach), min(top, high + reach)
+        mean, deviation = ((bottom - low) + (top - low)) / 2, (top - bottom) / math.sqrt(12)
+        cost = _CAUTION
+    else:
+        deviation *= math.sqrt(1 + 1 / size)
+        cost = 2 * _CAUTION * size / (size - 2)
+    scale = 1 / max(deviation, 1e-307)
+    margin = min(1e-6 / scale, (top - bottom) / 4)  # keeps the mean strictly inside
+    shift = min(max(mean, bottom - low + margin), top - low - margin) * scale
+    start, stop = max((bottom - low) * scale - shift, -_REACH), min((top - low) * scale - shift, _REACH)
+    slope, curvature, likelihood = fit_shape(start, stop)
+
+    # Where the shape expects several points beyond the last one seen, the data have an edge there.
+    first, last = -step / 2 * scale - shift, (high - low + step / 2) * scale - shift
+    room = 0.0 if step > 0 else 3.5 / size  # about the distance between neighbouring points
+    lower = upper = size >= _FEWEST and high - low > step / 2
+    for _ in range(2):
+        inner_start, inner_stop = window(start, stop)
+        below = size * _mass(slope, curvature, likelihood, inner_start, first - room, size) if lower else 0.0
+        above = size * _mass(slope, curvature, likelihood, last + room, inner_stop, size) if upper else 0.0
+        if max(below, above) < _EMPTY_MARGIN:
+            break
+        if below > above:
+            bottom, lower = low - step / 2 - room / scale, False
+            start = min((bottom - low) * scale - shift, -1e-6)
+        else:
+            top, upper = high + step / 2 + room / scale, False
+            stop = max((top - low) * scale - shift, 1e-6)
+        slope, curvature, likelihood = fit_shape(start, stop)
+        cost += _CAUTION
+
+    box[BOTTOM, axis], box[TOP, axis], box[DEVIATION, axis] = bottom, top, 1 / scale
+    for name, value in enumerate((low, scale, shift, start, stop, slope, curvature)):
+        term[field(axis, name)] = value
+    return likelihood + math.log(scale) - cost / size
+
+
+@inline
+def _mass(slope: float, curvature: float, likelihood: float, start: float, stop: float, size: float) -> float:
+    """Of a fitted shape between start and stop; 0 where that is plainly too little to tell an edge."""
+    if (stop - start) * size < _EMPTY_MARGIN:
+        return 0.0
+    return math.exp(shape_moments(slope, curvature, start, stop)[0] + likelihood + curvature / 2)
+
+
+@vector_kernel
+def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Floats) -> float:
+    """Regress each axis on the earlier ones, and return the log-likelihood that this gains for each point.
+
+    Each regression is shrunk by the share of its fit that is noise (James and Stein), so axes that are
+    independent in this cell cost next to nothing.
+    """
+    dim = len(frame)
+    low, high = hull(cell, dim)
+    factor, inverse, standard = work[:dim], work[dim : 2 * dim], work[2 * dim]
+    ridge = dim / (size + dim) * math.exp(-size / (4 * dim))  # matters only with few points for each axis
+    gain = 0.0
+    for j in range(dim):
+        standard[j] = (
+            (high[j] - low[j]) * term[field(j, terms.SCALE)] * math.sqrt((1 - ridge) * (1 + 1 / size))
+        )
+        # One more row of the correlations' Cholesky factor, and the regression that it stands for.
+        residual = 1.0
+        for k in range(j):
+            value = covariance(cell, dim, j, k) * standard[j] * standard[k] if size >= _FEWEST else 0.0
+            for i in range(k):
+                value -= factor[j, i] * factor[k, i]
+            factor[j, k] = value / factor[k, k]
+            residual -= factor[j, k] ** 2
+            inverse[j, k] = 0.0
+        if not residual > -1e-3:  # cuts have left moments that no points could have
+            for k in range(j):
+                factor[j, k] = 0.0
+            residual = 1.0
+        if residual < 1e-10:  # a function of the earlier axes, as far as its column's resolution can tell
+            residual = min(max((frame[j, GAP] * term[field(j, terms.SCALE)]) ** 2 / 12, 1e-10), 1.0)
+        factor[j, j] = math.sqrt(residual)
+        for k in range(j):
+            for i in range(k + 1):
+                inverse[j, i] += factor[j, k] * inverse[k, i]
+
+        used = min(_CAUTION * j * (1 - ridge) ** 2 / size, 0.9)  # share of the points that the fit uses up
+        unexplained = min(residual / (1 - used), 1.0)
+        noise = unexplained * used / (1 - used)
+        trust = (1 - unexplained) / (1 - unexplained + noise) if unexplained < 1 else 0.0
+        variance = unexplained + trust * noise
+        gain -= math.log(variance) / 2
+        term[field(j, terms.CURVATURE)] += 1 / variance - 1
+        for k in range(j):
+            term[coupling(dim, j, k)] = trust * inverse[j, k] / variance
+            inverse[j, k] /= -factor[j, j]
+        inverse[j, j] = 1 / factor[j, j]
+    return gain
+
+
+def scratch(dim: int) -> Floats:
+    return np.empty((2 * dim + 1, dim))

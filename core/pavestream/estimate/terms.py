@@ -1,0 +1,56 @@
+"""A term: one cell's density, times its weight in the estimate.
+
+The density is a product of one factor for each axis, given the earlier axes. In standard coordinates z, factor j
+is the shape exp((slope_j + sum_k coupling_jk z_k) z_j - curvature_j z_j^2 / 2), normalised on its side of the
+box. So a term integrates to its weight exactly, however the box truncates it.
+
+A term is one row of float64: log scale, then FIELDS values for each axis, then the couplings k < j by rows.
+"""
+
+import math
+
+import numpy as np
+
+from pavestream.numerics.arrays import Floats
+from pavestream.numerics.jit import inline
+from pavestream.numerics.normaliser import shape_integral
+
+# z = (x - anchor) * scale - shift lies in [low, high]; width is |curvature|^-1/2.
+FIELDS = 8
+ANCHOR, SCALE, SHIFT, LOW, HIGH, SLOPE, CURVATURE, WIDTH = range(FIELDS)
+
+
+@inline
+def term_size(dim: int) -> int:
+    return 1 + FIELDS * dim + dim * (dim - 1) // 2
+
+
+@inline
+def field(axis: int, name: int) -> int:
+    return np.uint32(1 + FIELDS * axis + name)  # type: ignore[return-value]
+
+
+@inline
+def coupling(dim: int, j: int, k: int) -> int:
+    return np.uint32(1 + FIELDS * dim + j * (j - 1) // 2 + k)  # type: ignore[return-value]
+
+
+@inline
+def term_log_density(term: Floats, point: Floats, z: Floats) -> float:
+    """`z` is scratch of shape (d,)."""
+    dim = len(z)
+    total, areas = term[0], 1.0
+    for j in range(dim):
+        low, high, curvature = term[field(j, LOW)], term[field(j, HIGH)], term[field(j, CURVATURE)]
+        at = z[j] = (point[j] - term[field(j, ANCHOR)]) * term[field(j, SCALE)] - term[field(j, SHIFT)]
+        if not low <= at <= high:
+            return -math.inf
+        slope = term[field(j, SLOPE)]
+        for k in range(j):
+            slope += term[coupling(dim, j, k)] * z[k]
+        peak, area = shape_integral(slope, curvature, term[field(j, WIDTH)], low, high)
+        total += at * (slope - curvature * at / 2) - peak
+        areas *= area
+        if areas < 1e-200:
+            total, areas = total - math.log(areas), 1.0
+    return float(total - math.log(areas))

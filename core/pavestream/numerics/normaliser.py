@@ -1,0 +1,70 @@
+"""The integral of exp(slope z - curvature z^2 / 2) over an interval, in closed form.
+
+The tail beyond a side is the height there times Mills' ratio, or times Dawson's integral in a valley. Both
+are read from cubic tables, which are several times quicker than the special functions.
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from pavestream.numerics.arrays import Floats
+from pavestream.numerics.jit import inline
+
+_PIECES = 256
+_NEGLIGIBLE = -20.0  # log height of a side whose tail no longer counts
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+
+
+def _tables() -> Floats:
+    """Cubic coefficients of ratio(t) / s over s = 2 / (2 + t); shape (2, pieces + 1, 4)."""
+    within = (1 - np.cos(np.pi * (np.arange(4) + 0.5) / 4)) / 2
+    s = (np.arange(_PIECES + 1)[:, None] + within) / _PIECES
+    t = (2 / s - 2) / math.sqrt(2)
+    ratios = np.stack([math.sqrt(math.pi / 2) * special.erfcx(t), math.sqrt(2) * special.dawsn(t)])
+    return np.ascontiguousarray((ratios / s) @ np.linalg.inv(np.vander(within, increasing=True)).T)
+
+
+_TABLES = _tables()
+
+
+@inline
+def _tail_ratio(valley: bool, t: float) -> float:
+    """Mills' ratio or Dawson's integral at |t|, with the sign of t."""
+    s = 2 / (2 + abs(t))
+    piece = np.uint32(s * _PIECES)
+    u, kind = s * _PIECES - piece, np.uint32(valley)
+    cubic = _TABLES[kind, piece, 2] + u * _TABLES[kind, piece, 3]
+    cubic = _TABLES[kind, piece, 0] + u * (_TABLES[kind, piece, 1] + u * cubic)
+    return math.copysign(s * cubic, t)
+
+
+@inline
+def bent(curvature: float, low: float, high: float) -> float:
+    """The curvature, kept far enough from zero for `shape_integral` to hold its digits."""
+    least = 1e-4 / (high - low) ** 2
+    return curvature if abs(curvature) > least else least
+
+
+@inline
+def shape_integral(
+    slope: float, curvature: float, width: float, low: float, high: float
+) -> tuple[float, float]:
+    """Returns (peak, area), where the integral is exp(peak) * width * area and width is |curvature|^-1/2."""
+    at_low, at_high = low * (slope - curvature * low / 2), high * (slope - curvature * high / 2)
+    fall_low, fall_high = (curvature * low - slope) * width, (curvature * high - slope) * width
+    # Mirror the shape so that its higher side comes first; both falls are then measured away from that side.
+    mirrored = at_high > at_low
+    near, far = (at_high, at_low) if mirrored else (at_low, at_high)
+    fall_near, fall_far = (-fall_high, -fall_low) if mirrored else (fall_low, fall_high)
+    valley = curvature < 0
+    if fall_near < 0 and not valley:
+        peak, area = 0.5 * (slope * width) ** 2, _ROOT_TWO_PI
+        if near - peak > _NEGLIGIBLE:
+            area += math.exp(near - peak) * _tail_ratio(valley, fall_near)
+    else:
+        peak, area = near, _tail_ratio(valley, abs(fall_near))
+    if far - peak > _NEGLIGIBLE:
+        area -= math.exp(far - peak) * _tail_ratio(valley, fall_far)
+    return peak, area

@@ -1,0 +1,247 @@
+"""The library's entry point."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from pavestream import codec
+from pavestream.errors import InputError, NoDataError
+from pavestream.estimate.estimate import Estimate
+from pavestream.numerics.arrays import Floats
+from pavestream.reading import match_columns
+from pavestream.rodeo import RodeoResult
+from pavestream.schema import Batch, Schema
+from pavestream.settings import DEFAULT_MEMORY, read_settings
+from pavestream.summary.summary import Summary
+
+LAG = 0.01
+
+
+class UpdateResult(tuple[int, int]):
+    """The pair (accepted, skipped). `outside` says how many of the accepted lie outside the declared bounds."""
+
+    accepted: int
+    skipped: int
+    outside: int
+
+    def __new__(cls, accepted: int, skipped: int, outside: int) -> Self:
+        result = super().__new__(cls, (accepted, skipped))
+        result.accepted, result.skipped, result.outside = accepted, skipped, outside
+        return result
+
+    def __getnewargs__(self) -> tuple[int, int, int]:
+        return self.accepted, self.skipped, self.outside
+
+    def __repr__(self) -> str:
+        return f"UpdateResult(accepted={self.accepted}, skipped={self.skipped}, outside={self.outside})"
+
+
+class DensityStream:
+    """A normalised density of an endless stream of points, kept in at most `memory` bytes.
+
+    `count`, `weight`, `mean` and `covariance` are exact. Other answers leave out at most the newest 1% of the
+    stream; those of `estimate()` leave out nothing. Threads may share a stream.
+
+    Every setting is optional:
+
+    - `columns`: names, by which the columns of tables are matched.
+    - `bounds`: a (low, high) pair for each column, with None for an open side. The density is zero outside.
+    - `units`: the length in which each column's width is measured when choosing a split. By default it follows
+      the data; 1 gives the published split rule.
+    - `memory`: the budget in bytes.
+    - `seed`: for the sample. The same seed and the same batches give the same stream, bit for bit.
+    """
+
+    def __init__(
+        self,
+        columns: Sequence[str] | None = None,
+        bounds: Sequence[Sequence[float | None] | None] | None = None,
+        units: float | Sequence[float] | None = None,
+        memory: int = DEFAULT_MEMORY,
+        seed: int | None = 0,
+    ) -> None:
+        self._settings, self._schema = read_settings(columns, bounds, units, memory, seed)
+        self._summary: Summary | None = None
+        self._estimate: Estimate | None = None
+        self._writing, self._fitting = threading.Lock(), threading.Lock()
+
+    def update(self, points: Any, weights: Any = None) -> UpdateResult:
+        """Add points: an (n, d) array, a list of rows, a pandas, Polars or Arrow table, or a `Batch`.
+
+        Rows with a missing or infinite value, or a weight of 0, are skipped. After an error nothing has changed.
+        """
+        if isinstance(points, Batch) and weights is not None:
+            raise InputError("a Batch carries its own weights")
+        with self._writing:
+            if not isinstance(points, Batch):
+                batch = self._schema.batch(points, weights)
+            elif points.schema != self._schema:
+                batch = self._schema.batch(points.points, points.weights, points.schema.columns)
+            else:
+                batch = points
+            if batch.accepted:
+                self._adopt(batch.schema).add(batch.points, batch.weights, batch.outside > 0)
+        return UpdateResult(
+            batch.accepted, (points if isinstance(points, Batch) else batch).skipped, batch.outside
+        )
+
+    def merge(self, other: "DensityStream") -> None:
+        """Add all that another stream has seen. It needs the same columns, in any order, and the same bounds."""
+        if not isinstance(other, DensityStream):
+            raise InputError(f"only a DensityStream can be merged, not {type(other).__name__}")
+        theirs, summary = other._snapshot()
+        if summary is None:
+            return
+        with self._writing:
+            schema = self._schema.having(summary.dim, theirs.columns)
+            axes = np.arange(summary.dim)
+            if schema.columns and theirs.columns:
+                axes = np.array(match_columns(schema.columns, theirs.columns))
+            if not np.array_equal(summary.bounds[axes], schema.box):
+                raise InputError("streams with different declared bounds cannot be merged")
+            self._adopt(schema).merge(summary, axes)
+
+    def logpdf(self, points: Any) -> Floats:
+        """The log density at each of m points; shape (m,). Finite everywhere within the declared bounds."""
+        return self.estimate(LAG).logpdf(points)
+
+    def pdf(self, points: Any) -> Floats:
+        """The density at each of m points; shape (m,). It integrates to one."""
+        return self.estimate(LAG).pdf(points)
+
+    def rodeo(self, points: Any) -> RodeoResult:
+        """Run the local rodeo at each of m points: which columns matter there, and at what bandwidths."""
+        return self.estimate(LAG).rodeo(points)
+
+    def estimate(self, lag: float = 0.0) -> Estimate:
+        """An immutable estimate that leaves out at most the newest `lag` of the stream, by count and by weight.
+
+        Fitting does not hold up updates, and threads that ask together share one fit.
+        """
+        if estimate := self.cached_estimate(lag):
+            return estimate
+        count, weight = self.count, self.weight
+        with self._fitting:
+            if not (self._estimate and _covers(self._estimate, count, weight, lag)):
+                schema, summary = self._snapshot()
+                if summary is None or not summary.paved:
+                    raise NoDataError("no data yet" + (" within the declared bounds" if summary else ""))
+                self._estimate = Estimate(summary, schema)
+            return self._estimate
+
+    def cached_estimate(self, lag: float = LAG) -> Estimate | None:
+        """What `estimate(lag)` would return, if that needs no fit. Never waits."""
+        estimate, summary = self._estimate, self._summary
+        if estimate and summary and _covers(estimate, summary.totals.count, summary.totals.weight, lag):
+            return estimate
+        return None
+
+    def to_bytes(self) -> bytes:
+        """The whole state in a versioned format. It holds the sample, which is made of raw points."""
+        return codec.encode(self._settings, *self._snapshot())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """The stream that `to_bytes` saved. It goes on exactly as the original would have."""
+        stream = cls()
+        stream._settings, stream._schema, stream._summary = codec.decode(data)
+        return stream
+
+    @property
+    def count(self) -> int:
+        """The number of points accepted."""
+        return self._summary.totals.count if self._summary else 0
+
+    @property
+    def weight(self) -> float:
+        return self._summary.totals.weight if self._summary else 0.0
+
+    @property
+    def outside(self) -> int:
+        """How many points lay outside the declared bounds. They count in the totals, but not in the density."""
+        with self._writing:
+            return self._summary.totals.count - self._summary.paved if self._summary else 0
+
+    @property
+    def mean(self) -> Floats:
+        """Shape (d,)."""
+        with self._writing:
+            return self._started().totals.mean
+
+    @property
+    def covariance(self) -> Floats:
+        """Shape (d, d), divided by the weight."""
+        with self._writing:
+            return self._started().totals.covariance
+
+    @property
+    def nbytes(self) -> int:
+        """Memory held by the summary, the sample and the current estimate."""
+        summary, estimate = self._summary, self._estimate
+        if summary is None:
+            return 0
+        return summary.nbytes + (estimate.nbytes_beside(summary) if estimate else 0)
+
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        return self._schema.columns
+
+    @property
+    def dim(self) -> int | None:
+        return self._schema.dim
+
+    @property
+    def units(self) -> float | tuple[float, ...] | None:
+        return self._settings.units
+
+    @property
+    def memory(self) -> int:
+        return self._settings.memory
+
+    @property
+    def seed(self) -> int:
+        return self._settings.seed
+
+    def __repr__(self) -> str:
+        columns = list(self.columns) if self.columns else self.dim
+        return f"DensityStream(columns={columns}, count={self.count}, nbytes={self.nbytes})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.to_bytes(),)
+
+    def _adopt(self, schema: Schema) -> Summary:
+        """The summary, for points of a schema that may settle the width or the names of the stream's own."""
+        if schema is not self._schema and schema != self._schema:
+            self._schema, self._estimate = schema, None
+        if self._summary is None:
+            self._summary = self._settings.new_summary(schema)
+        return self._summary
+
+    def _started(self) -> Summary:
+        if self._summary is None:
+            raise NoDataError("no data yet")
+        return self._summary
+
+    def _snapshot(self) -> tuple[Schema, Summary | None]:
+        with self._writing:
+            return self._schema, self._summary.snapshot() if self._summary else None
+
+
+def _covers(estimate: Estimate, count: int, weight: float, lag: float) -> bool:
+    return count - estimate.count <= lag * count and weight - estimate.weight <= lag * weight
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the disk cache, so that no later call waits for the compiler."""
+    stream = DensityStream(memory=2**18)
+    points = np.random.default_rng(0).normal(size=(2000, 2))
+    stream.update(points)
+    stream.merge(stream)
+    stream.logpdf(points[:1])
+    stream.rodeo(points[:1])

@@ -1,0 +1,1 @@
+"""What a stream keeps: exact totals, a sample and a regular paving."""

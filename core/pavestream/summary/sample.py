@@ -1,0 +1,85 @@
+"""A weighted random sample of a stream, which is the whole stream until it is full."""
+
+import numpy as np
+
+from pavestream.numerics.arrays import Bools, Floats, Ints
+from pavestream.summary.rows import Rows
+
+_KEPT = 0.75  # share of the capacity that is left after thinning
+
+
+class Sample:
+    """Holds each point with probability min(1, weight / threshold), and then weighs it max(weight, threshold).
+
+    Sums over the sample are therefore unbiased for sums over the stream. The threshold rises whenever the
+    sample is full. Rows are (point, weight, position in the stream), in order of arrival.
+    """
+
+    def __init__(self, dim: int, capacity: int, seed: int) -> None:
+        self.rows = Rows(capacity, np.empty((0, dim)), np.empty(0), np.empty(0, np.int64))
+        self.threshold = 0.0
+        self.random = np.random.Generator(np.random.PCG64(seed))
+
+    @property
+    def random_state(self) -> list[int]:
+        state = self.random.bit_generator.state
+        return [state["state"]["state"], state["state"]["inc"], state["has_uint32"], state["uinteger"]]
+
+    @random_state.setter
+    def random_state(self, words: list[int]) -> None:
+        position, increment, has_spare, spare = words
+        self.random.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": {"state": position, "inc": increment | 1},
+            "has_uint32": has_spare,
+            "uinteger": spare,
+        }
+
+    def add(self, points: Floats, weights: Floats, first: int, weighted: bool) -> None:
+        """Offer points whose positions start at `first`. Unless `weighted`, all weights are 1."""
+        if weighted or self.threshold < 8:
+            chosen = np.flatnonzero(self._draw(weights))
+        else:  # costs time only for the points that are chosen
+            count = self.random.binomial(len(points), 1 / self.threshold)
+            if count == 0:
+                return
+            chosen = np.sort(self.random.choice(len(points), count, replace=False, shuffle=False))
+        self._take(points.take(chosen, axis=0), np.maximum(weights[chosen], self.threshold), chosen + first)
+
+    def merge(self, other: "Sample", axes: Ints, first: int) -> None:
+        points, weights, positions = other.rows.view()
+        if other.threshold > self.threshold:
+            self._thin(other.threshold, *self.rows.view())
+        kept = self._draw(weights)
+        self._take(
+            points[np.ix_(kept, axes)], np.maximum(weights[kept], self.threshold), positions[kept] + first
+        )
+
+    def _draw(self, weights: Floats) -> Bools:
+        return self.random.random(len(weights)) * self.threshold < weights
+
+    def _take(self, points: Floats, weights: Floats, positions: Ints) -> None:
+        if len(points) <= self.rows.room:
+            self.rows.append(points, weights, positions)
+            return
+        rows = [
+            np.concatenate(pair) for pair in zip(self.rows.view(), (points, weights, positions), strict=True)
+        ]
+        self._thin(_threshold_for(rows[1], _KEPT * self.rows.capacity), *rows)
+
+    def _thin(self, threshold: float, points: Floats, weights: Floats, positions: Ints) -> None:
+        self.threshold = threshold
+        while len(kept := np.flatnonzero(self._draw(weights))) > self.rows.capacity:
+            pass  # happens by chance only to the smallest samples
+        weights = np.maximum(weights[kept], threshold)
+        self.rows = Rows(self.rows.capacity, points.take(kept, axis=0), weights, positions[kept])
+
+
+def _threshold_for(weights: Floats, size: float) -> float:
+    """The threshold at which `size` of these weights are expected to be kept."""
+    while True:
+        threshold = float(weights.sum() / size)
+        light = weights[weights < threshold]
+        if len(light) == len(weights):
+            return threshold
+        weights, size = light, size - (len(weights) - len(light))

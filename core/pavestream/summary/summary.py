@@ -1,0 +1,125 @@
+"""The state of a stream."""
+
+import copy
+
+import numpy as np
+
+from pavestream.numerics.arrays import Floats, Ints, frozen, within
+from pavestream.summary.absorb import absorb
+from pavestream.summary.budget import share
+from pavestream.summary.cells import cell_size, select_axes
+from pavestream.summary.frame import choose_frame
+from pavestream.summary.grow import Leaves, grow
+from pavestream.summary.jump import Jump, build_jump
+from pavestream.summary.rows import Rows
+from pavestream.summary.sample import Sample
+from pavestream.summary.totals import Totals
+
+_CHUNK = 1 << 17  # rows handled at once, which bounds scratch memory
+_ONES = frozen(np.ones(_CHUNK))
+
+
+class Paving:
+    """Leaves that take in points, with the frame that they were grown in."""
+
+    def __init__(self, leaves: Leaves, frame: Floats) -> None:
+        self.leaves, self.frame = leaves, frame
+        self.jump: Jump = build_jump(leaves.tree, frame)
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (*self.leaves.tree, self.leaves.cells, self.leaves.ranks, self.frame, *self.jump)
+        return sum(array.nbytes for array in arrays)
+
+
+class Summary:
+    """A function of the batches given to it and the seed, and of nothing else.
+
+    A point within the bounds is either in a leaf of the paving or pending. It is pending when its leaf is
+    overfull or when it falls in space that no leaf covers. Once enough are pending, the paving is grown anew
+    over its leaves and those points. Until the first growth every point is pending, so small streams are exact.
+    """
+
+    def __init__(self, bounds: Floats, units: Floats | None, memory: int, seed: int) -> None:
+        self.bounds, self.units, self.dim = bounds, units, len(bounds)
+        self.budget = share(memory, self.dim)
+        self.totals = Totals(self.dim)
+        self.paved = 0  # points within the bounds
+        self.sample = Sample(self.dim, self.budget.sample, seed)
+        self.pending = self._no_rows()
+        self.paving: Paving | None = None
+
+    @property
+    def nbytes(self) -> int:
+        totals = self.totals.mean_parts.nbytes + self.totals.lower_covariance.nbytes
+        return (
+            totals
+            + self.sample.rows.nbytes
+            + self.pending.nbytes
+            + (self.paving.nbytes if self.paving else 0)
+        )
+
+    @property
+    def cells(self) -> Floats:
+        return self.paving.leaves.cells if self.paving else np.empty((0, cell_size(self.dim)))
+
+    def add(self, points: Floats, weights: Floats | None, any_outside: bool) -> None:
+        """Take in finite points (n, d) with positive weights, both read-only."""
+        for start in range(0, len(points), _CHUNK):
+            chunk = points[start : start + _CHUNK]
+            chunk_weights = _ONES[: len(chunk)] if weights is None else weights[start : start + _CHUNK]
+            self.totals.add(chunk, chunk_weights)
+            if any_outside:
+                inside = within(chunk, self.bounds)
+                chunk, chunk_weights = frozen(chunk[inside]), frozen(chunk_weights[inside])
+            self.sample.add(chunk, chunk_weights, self.paved, weights is not None)
+            self._pave(chunk, chunk_weights)
+
+    def merge(self, other: "Summary", axes: Ints) -> None:
+        """Take in a snapshot of a summary with the same bounds, whose axis axes[j] is this one's axis j."""
+        self.totals.merge(other.totals, axes)
+        self.sample.merge(other.sample, axes, self.paved)
+        points, weights = other.pending.view()
+        self._pave(frozen(points.take(axes, axis=1)), frozen(weights))
+        if other.paving:
+            self.paved += other.paved - len(points)
+            self._regrow(np.concatenate([self.cells, select_axes(other.cells, self.dim, axes)]))
+
+    def snapshot(self) -> "Summary":
+        """A copy for reading, which later updates leave alone. It shares the rows, which never change."""
+        twin = copy.copy(self)
+        twin.totals, twin.pending = copy.deepcopy(self.totals), copy.copy(self.pending)
+        twin.sample = copy.copy(self.sample)
+        twin.sample.rows, twin.sample.random = copy.copy(self.sample.rows), copy.deepcopy(self.sample.random)
+        if self.paving:
+            twin.paving = copy.copy(self.paving)
+            twin.paving.leaves = self.paving.leaves._replace(cells=self.cells.copy())
+        return twin
+
+    def grown(self, cells: Floats) -> tuple[Leaves, Floats]:
+        """Leaves over `cells` and the pending points, and their frame. Changes nothing."""
+        previous = self.paving.frame if self.paving else None
+        frame = choose_frame(self.sample.rows.view()[0], self.bounds, self.units, previous)
+        points, weights = self.pending.view()
+        return grow(points, weights, cells, frame, self.budget.leaves, self.paved), frame
+
+    def _pave(self, points: Floats, weights: Floats) -> None:
+        while len(points):
+            handled = min(len(points), self.pending.room)
+            if paving := self.paving:
+                refused = np.empty(handled, np.int64)
+                handled, count = absorb(paving.leaves, paving.jump, paving.frame, points, weights, refused)
+                if count:
+                    self.pending.append(points.take(refused[:count], axis=0), weights[refused[:count]])
+            else:
+                self.pending.append(points[:handled], weights[:handled])
+            self.paved += handled
+            if not self.pending.room:
+                self._regrow(self.cells)
+            points, weights = points[handled:], weights[handled:]
+
+    def _regrow(self, cells: Floats) -> None:
+        self.paving, self.pending = Paving(*self.grown(cells)), self._no_rows()
+
+    def _no_rows(self) -> Rows:
+        return Rows(self.budget.pending, np.empty((0, self.dim)), np.empty(0))

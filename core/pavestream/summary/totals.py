@@ -1,0 +1,95 @@
+"""The exact weight, mean and covariance of a whole stream."""
+
+import numpy as np
+
+from pavestream.numerics.arrays import Floats, Ints
+from pavestream.numerics.jit import kernel, vector_kernel
+
+_BLOCK = 512
+
+
+class Totals:
+    def __init__(self, dim: int) -> None:
+        self.count = 0
+        self.weight = 0.0
+        # The mean is the sum of two rows, so that small steps register at a large offset.
+        self.mean_parts = np.zeros((2, dim))
+        self.lower_covariance = np.zeros((dim, dim))  # only the lower triangle is kept
+
+    @property
+    def mean(self) -> Floats:
+        return self.mean_parts[0].copy()
+
+    @property
+    def covariance(self) -> Floats:
+        return self.lower_covariance + np.tril(self.lower_covariance, -1).T
+
+    def add(self, points: Floats, weights: Floats) -> None:
+        self.weight = _add(self.weight, self.mean_parts, self.lower_covariance, points, weights)
+        self.count += len(points)
+
+    def merge(self, other: "Totals", axes: Ints) -> None:
+        self.weight = _combine(
+            self.weight,
+            self.mean_parts,
+            self.lower_covariance,
+            other.weight,
+            other.mean_parts.take(axes, axis=1),
+            other.covariance.take(axes, axis=0).take(axes, axis=1),
+        )
+        self.count += other.count
+
+
+@vector_kernel
+def _add(weight: float, mean: Floats, covariance: Floats, points: Floats, weights: Floats) -> float:
+    """Two passes over each block, which is laid out by column so that the sums vectorise."""
+    dim, longest = points.shape[1], min(len(points), _BLOCK)
+    columns, shares, weighted = np.empty((dim, longest)), np.empty(longest), np.empty(longest)
+    block_mean, block_covariance = np.empty((2, dim)), np.empty((dim, dim))
+    for start in range(0, len(points), _BLOCK):
+        block, block_weights = points[start : start + _BLOCK], weights[start : start + _BLOCK]
+        size, block_weight = len(block), 0.0
+        for i in range(size):
+            block_weight += block_weights[i]
+        for i in range(size):
+            shares[i] = block_weights[i] / block_weight
+        for j in range(dim):
+            anchor, shift = block[0, j], 0.0
+            for i in range(size):
+                columns[j, i] = block[i, j] - anchor
+            for i in range(size):
+                shift += shares[i] * columns[j, i]
+            block_mean[0, j], block_mean[1, j] = anchor, shift
+            for i in range(size):
+                columns[j, i] -= shift
+            for i in range(size):
+                weighted[i] = shares[i] * columns[j, i]
+            for k in range(j + 1):
+                total = 0.0
+                for i in range(size):
+                    total += weighted[i] * columns[k, i]
+                block_covariance[j, k] = total
+        weight = _combine(weight, mean, covariance, block_weight, block_mean, block_covariance)
+    return weight
+
+
+@kernel
+def _combine(
+    weight: float, mean: Floats, covariance: Floats, added: float, other: Floats, other_covariance: Floats
+) -> float:
+    """Pool in the moments of weight `added` (Chan's formula), and return the new weight. Overwrites `other`."""
+    total = weight + added
+    old, new = weight / total, added / total
+    for j in range(len(covariance)):
+        apart = (other[0, j] - mean[0, j]) + (other[1, j] - mean[1, j])
+        # Step from the heavier side's mean, and keep what rounding drops from the sum.
+        large = mean[0, j] if old >= new else other[0, j]
+        small = mean[1, j] + new * apart if old >= new else other[1, j] - old * apart
+        mean[0, j] = large + small
+        taken = mean[0, j] - large
+        mean[1, j] = (large - (mean[0, j] - taken)) + (small - taken)
+        other[0, j] = apart
+        for k in range(j + 1):
+            between = (old * apart) * (new * other[0, k])
+            covariance[j, k] = old * covariance[j, k] + new * other_covariance[j, k] + between
+    return total
