@@ -1,6 +1,7 @@
 """The baseline b: the density that an irrelevant axis is taken to follow."""
 
 import math
+from typing import NamedTuple
 
 from pavestream.numerics.jit import kernel
 
@@ -8,13 +9,18 @@ _ROOT_TWO = math.sqrt(2)
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
-@kernel
-def uniform_moments(position: float, bandwidth: float) -> tuple[float, float]:
-    """What a kernel at a position in [0, 1] sees of the uniform density on that interval.
+class Moments(NamedTuple):
+    """What the kernel exp(-u^2 / 2), u = (X - x) / h, would see if an axis followed its baseline."""
 
-    Returns the integral of exp(-u^2 / 2), and m_j, the mean of u^2 under it.
-    """
+    integral: float  # c_j / b_j
+    mean: float  # of u
+    mean_square: float  # of u: m_j
+
+
+@kernel
+def uniform_moments(position: float, bandwidth: float) -> Moments:
+    """For the uniform baseline on [0, 1], at a position within it."""
     below, above = position / bandwidth, (1 - position) / bandwidth
+    at_low, at_high = math.exp(-below * below / 2), math.exp(-above * above / 2)
     mass = _ROOT_TWO_PI / 2 * (math.erf(below / _ROOT_TWO) + math.erf(above / _ROOT_TWO))
-    edges = below * math.exp(-below * below / 2) + above * math.exp(-above * above / 2)
-    return bandwidth * mass, 1 - edges / mass
+    return Moments(bandwidth * mass, (at_low - at_high) / mass, 1 - (below * at_low + above * at_high) / mass)

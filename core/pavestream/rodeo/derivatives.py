@@ -13,6 +13,7 @@ from pavestream.rodeo.neighbourhood import Neighbourhood, Singles
 
 PROBES = 6  # at h / 2, h / 4, ..., h / 64
 _BLOCK = 1024  # rows that stay in the first-level cache through all probes
+_PROMISING_SCORE = 2.0  # Z_j / s_j; a quarter of the rows shows half the score of all, and that needs about 5
 _NEGLIGIBLE = np.float32(1e-9)  # flushed to 0, so that its fourth power is not a slow subnormal
 
 
@@ -29,11 +30,24 @@ def derivative(near: Neighbourhood, axis: int, position: float, bandwidth: float
     """The sum of the terms of Z_j, and of their squares."""
     column, weights = near.rows.columns[axis], near.weights
     centre, precision = np.float32(position), np.float32(1 / (bandwidth * bandwidth))
-    expected = np.float32(uniform_moments(position, bandwidth)[1])
+    expected = np.float32(uniform_moments(position, bandwidth).mean_square)
     total = squares = np.float32(0)
     for i in range(len(weights)):
         offset = column[i] - centre
         term = weights[i] * (precision * offset * offset - expected)
+        total += term
+        squares += term * term
+    return np.float64(total), np.float64(squares)
+
+
+@vector_kernel
+def slope(near: Neighbourhood, axis: int, position: float, bandwidth: float) -> tuple[float, float]:
+    """The same sums for the derivative in the position, whose terms are W_i (u_ij - mean of u)."""
+    column, weights = near.rows.columns[axis], near.weights
+    expected = np.float32(position + bandwidth * uniform_moments(position, bandwidth).mean)
+    total = squares = np.float32(0)
+    for i in range(len(weights)):
+        term = weights[i] * (column[i] - expected)
         total += term
         squares += term * term
     return np.float64(total), np.float64(squares)
@@ -44,17 +58,19 @@ def probe_derivatives(near: Neighbourhood, axis: int, position: float, bandwidth
     """What `derivative` would give after halving this bandwidth alone 1 to PROBES times: (PROBES, 2).
 
     The first halving multiplies a weight by exp(-3 u^2 / 2), and each further one by the fourth power of the
-    factor before, so one exponential serves all probes.
+    factor before, so one exponential serves all probes. Most probes find nothing, so they are given up, and
+    their partial sums returned, if a quarter of the rows shows no promise.
     """
     sums = np.empty((PROBES, 2))
     expected = np.empty(PROBES, dtype=np.float32)
     for level in range(PROBES):
         sums[level, 0] = sums[level, 1] = 0
-        expected[level] = uniform_moments(position, bandwidth / (2 << level))[1]
+        expected[level] = uniform_moments(position, bandwidth / (2 << level)).mean_square
     distances = np.empty(_BLOCK, dtype=np.float32)
     factors = np.empty(_BLOCK, dtype=np.float32)
     weights = np.empty(_BLOCK, dtype=np.float32)
     centre, precision = np.float32(position), np.float32(1 / (bandwidth * bandwidth))
+    screen_after = max(near.rows.size // (4 * _BLOCK), 2) * _BLOCK
     for start in range(0, near.rows.size, _BLOCK):
         column, unprobed = near.rows.columns[axis][start:], near.weights[start : start + _BLOCK]
         for i in range(len(unprobed)):
@@ -68,7 +84,17 @@ def probe_derivatives(near: Neighbourhood, axis: int, position: float, bandwidth
             )
             sums[level, 0] += total
             sums[level, 1] += squares
+        if start + _BLOCK == screen_after and not _promising(sums):
+            break
     return sums
+
+
+@inline
+def _promising(sums: Floats) -> bool:
+    promising = False
+    for level in range(PROBES):
+        promising |= sums[level, 0] ** 2 > _PROMISING_SCORE**2 * sums[level, 1]
+    return promising
 
 
 @vector_kernel

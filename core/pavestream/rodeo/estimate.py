@@ -7,20 +7,24 @@ import numpy as np
 from pavestream.numerics.jit import vector_kernel
 from pavestream.rodeo.baseline import uniform_moments
 from pavestream.rodeo.derivatives import derivative
-from pavestream.rodeo.neighbourhood import Rows, neighbourhood
+from pavestream.rodeo.neighbourhood import Neighbourhood, Rows, neighbourhood
 from pavestream.rodeo.search import Query
 
 
 @vector_kernel
-def estimate(sample: Rows, query: Query) -> tuple[float, float]:
+def estimate(sample: Rows, near: Neighbourhood, query: Query) -> tuple[float, float]:
     """The log of the weight per unit volume at the query, and the effective number of points behind it.
 
-    Irrelevant axes follow the baseline. Each relevant one has its leading bias, h_j Z_j / 2f, taken off.
+    `near` is the neighbourhood at which the search ended. Irrelevant axes are taken out of it and follow the
+    baseline. Each relevant one has its leading bias, h_j Z_j / 2f, taken off.
     """
     bandwidths = np.empty(len(query.position))
+    all_relevant = True
     for j in range(len(bandwidths)):
         bandwidths[j] = query.bandwidths[j] if query.relevant[j] else np.inf
-    near = neighbourhood(sample, query.position, bandwidths)
+        all_relevant &= query.relevant[j]
+    if not all_relevant:
+        near = neighbourhood(sample, query.position, bandwidths)
     total = squares = 0.0
     for i in range(near.rows.size):
         total += near.weights[i]
@@ -28,6 +32,6 @@ def estimate(sample: Rows, query: Query) -> tuple[float, float]:
     log_density = near.log_scale + math.log(total)
     for j in range(len(bandwidths)):
         if query.relevant[j]:
-            log_density -= math.log(uniform_moments(query.position[j], bandwidths[j])[0])
+            log_density -= math.log(uniform_moments(query.position[j], bandwidths[j]).integral)
             log_density -= derivative(near, j, query.position[j], bandwidths[j])[0] / (2 * total)
     return log_density, total * total / squares

@@ -92,5 +92,5 @@ class Rodeo:
 def _answer(sample: Rows, stages: Ints, rule: Rule, positions: Floats, answers: _Answers) -> None:
     for k in range(len(positions)):
         query = Query(positions[k], answers.bandwidths[k], answers.relevant[k])
-        search(sample, stages, rule, query)
-        answers.log_densities[k], answers.effective_sizes[k] = estimate(sample, query)
+        near = search(sample, stages, rule, query)
+        answers.log_densities[k], answers.effective_sizes[k] = estimate(sample, near, query)

@@ -3,12 +3,16 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pavestream.numerics.arrays import Bools, Floats, Ints
 from pavestream.numerics.jit import kernel
-from pavestream.rodeo.derivatives import PROBES, derivative, probe_derivatives, squared_score
+from pavestream.rodeo.derivatives import PROBES, derivative, probe_derivatives, slope, squared_score
 from pavestream.rodeo.neighbourhood import Neighbourhood, Rows, neighbourhood
 
 _FEWEST_TO_TEST = 10  # effective points; the noise of fewer cannot be estimated
+_OPENING_LEVELS = 3
+_OPENING_ROWS = 16384
 _PILOT_DIVISORS = (64, 8)
 _SMALLEST_PILOT = 1000
 
@@ -50,31 +54,58 @@ def stage_sizes(size: int) -> list[int]:
 
 
 @kernel
-def search(sample: Rows, stages: Ints, rule: Rule, query: Query) -> None:
-    """Fill in the query's bandwidths and verdicts. The sample's rows are in random order."""
-    for j in range(len(query.position)):
-        query.bandwidths[j] = rule.start
-        query.relevant[j] = False
-    # A faint axis shows best before the others have narrowed the kernel, so the first step reads every row.
-    _step(neighbourhood(sample, query.position, query.bandwidths), sample.size, rule, query)
-    for size in stages:
-        rows = Rows(sample.columns, sample.costs, size)
-        moved = True
-        while moved:
-            near = neighbourhood(rows, query.position, query.bandwidths)
+def search(sample: Rows, stages: Ints, rule: Rule, query: Query) -> Neighbourhood:
+    """Fill in the query's bandwidths and verdicts, and return its neighbourhood at those bandwidths.
+
+    The sample's rows are in random order.
+    """
+    _open(sample, rule, query)
+    stage = 0
+    rows = Rows(sample.columns, sample.costs, stages[stage])
+    while True:
+        near = neighbourhood(rows, query.position, query.bandwidths)
+        size = stages[stage]
+        if _step(near, query.bandwidths, size, rule, query) or _probe(near, size, rule, query):
             rows = near.rows
-            moved = _step(near, size, rule, query) or _probe(near, size, rule, query)
+        elif size < sample.size:
+            stage += 1
+            rows = Rows(sample.columns, sample.costs, stages[stage])
+        else:
+            return near
 
 
 @kernel
-def _step(near: Neighbourhood, population: int, rule: Rule, query: Query) -> bool:
-    """Shrink every axis whose derivative is significant. Returns whether any moved."""
+def _open(sample: Rows, rule: Rule, query: Query) -> None:
+    """Look for relevant axes while the kernel is wide: a faint one shows best before others have narrowed it.
+
+    All axes are tested together at the start, at half and at a quarter of it. The narrower tests find axes
+    that are each uniform but depend on one another. Slopes find those whose derivative cancels at the query.
+    """
+    tested = np.empty(len(query.position))
+    for j in range(len(tested)):
+        query.bandwidths[j] = rule.start
+        query.relevant[j] = False
+    for level in range(_OPENING_LEVELS):
+        for j in range(len(tested)):
+            tested[j] = rule.start / (1 << level)
+        rows = Rows(sample.columns, sample.costs, min(sample.size, _OPENING_ROWS))
+        near = neighbourhood(rows, query.position, tested)
+        _step(near, tested, rows.size, rule, query)
+        for j in range(len(tested)):
+            if not query.relevant[j]:
+                total, squares = slope(near, j, query.position[j], tested[j])
+                query.relevant[j] = squared_score(total, squares, rows.size) > rule.threshold
+
+
+@kernel
+def _step(near: Neighbourhood, tested: Floats, population: int, rule: Rule, query: Query) -> bool:
+    """Shrink every axis whose derivative is significant at the tested bandwidths. Returns whether any was."""
     moved = False
-    for j in range(len(query.position)):
-        if query.bandwidths[j] > rule.floor:
-            total, squares = derivative(near, j, query.position[j], query.bandwidths[j])
+    for j in range(len(tested)):
+        if tested[j] > rule.floor:
+            total, squares = derivative(near, j, query.position[j], tested[j])
             if squared_score(total, squares, population) > rule.threshold:
-                query.bandwidths[j] = max(rule.shrink * query.bandwidths[j], rule.floor)
+                query.bandwidths[j] = max(rule.shrink * tested[j], rule.floor)
                 query.relevant[j] = moved = True
     return moved
 
