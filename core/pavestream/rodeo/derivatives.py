@@ -9,10 +9,9 @@ from pavestream.numerics.arrays import Floats
 from pavestream.numerics.fastexp import fast_exp
 from pavestream.numerics.jit import inline, kernel, vector_kernel
 from pavestream.rodeo.baseline import uniform_moments
-from pavestream.rodeo.neighbourhood import Neighbourhood, Singles
+from pavestream.rodeo.neighbourhood import BLOCK, Neighbourhood, Singles
 
 PROBES = 6  # at h / 2, h / 4, ..., h / 64
-_BLOCK = 1024  # rows that stay in the first-level cache through all probes
 _PROMISING_SCORE = 2.0  # Z_j / s_j; a quarter of the rows shows half the score of all, and that needs about 5
 _NEGLIGIBLE = np.float32(1e-9)  # flushed to 0, so that its fourth power is not a slow subnormal
 
@@ -66,13 +65,13 @@ def probe_derivatives(near: Neighbourhood, axis: int, position: float, bandwidth
     for level in range(PROBES):
         sums[level, 0] = sums[level, 1] = 0
         expected[level] = uniform_moments(position, bandwidth / (2 << level)).mean_square
-    distances = np.empty(_BLOCK, dtype=np.float32)
-    factors = np.empty(_BLOCK, dtype=np.float32)
-    weights = np.empty(_BLOCK, dtype=np.float32)
+    distances = np.empty(BLOCK, dtype=np.float32)
+    factors = np.empty(BLOCK, dtype=np.float32)
+    weights = np.empty(BLOCK, dtype=np.float32)
     centre, precision = np.float32(position), np.float32(1 / (bandwidth * bandwidth))
-    screen_after = max(near.rows.size // (4 * _BLOCK), 2) * _BLOCK
-    for start in range(0, near.rows.size, _BLOCK):
-        column, unprobed = near.rows.columns[axis][start:], near.weights[start : start + _BLOCK]
+    screen_after = max(near.rows.size // (4 * BLOCK), 2) * BLOCK
+    for start in range(0, near.rows.size, BLOCK):
+        column, unprobed = near.rows.columns[axis][start:], near.weights[start : start + BLOCK]
         for i in range(len(unprobed)):
             offset = column[i] - centre
             distances[i] = precision * offset * offset
@@ -84,7 +83,7 @@ def probe_derivatives(near: Neighbourhood, axis: int, position: float, bandwidth
             )
             sums[level, 0] += total
             sums[level, 1] += squares
-        if start + _BLOCK == screen_after and not _promising(sums):
+        if start + BLOCK == screen_after and not _promising(sums):
             break
     return sums
 

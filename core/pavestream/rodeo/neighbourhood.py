@@ -10,6 +10,7 @@ from pavestream.numerics.fastexp import fast_exp
 from pavestream.numerics.jit import kernel, vector_kernel
 
 Singles = NDArray[np.float32]
+BLOCK = 1024  # rows whose intermediate values stay in the first-level cache
 
 # Rows under exp(-12) of the heaviest are left out. All of a full sample's weigh less than half of that one.
 _CUTOFF = np.float32(12)
@@ -35,14 +36,7 @@ def neighbourhood(rows: Rows, position: Floats, bandwidths: Floats) -> Neighbour
 
     An infinite bandwidth leaves its axis out.
     """
-    weights = np.empty(rows.size, dtype=np.float32)
-    for i in range(rows.size):
-        weights[i] = rows.costs[i]
-    for j in range(len(position)):
-        if bandwidths[j] < np.inf:
-            _add_costs(
-                weights, rows.columns[j], np.float32(position[j]), np.float32(0.5 / bandwidths[j] ** 2)
-            )
+    weights = _costs(rows, position, bandwidths)
     least, near = _costs_to_weights(weights)
     if 2 * near > rows.size:
         return Neighbourhood(rows, weights, -float(least))
@@ -62,10 +56,21 @@ def neighbourhood(rows: Rows, position: Floats, bandwidths: Floats) -> Neighbour
 
 
 @kernel
-def _add_costs(costs: Singles, column: Singles, centre: np.float32, factor: np.float32) -> None:
-    for i in range(len(costs)):
-        offset = column[i] - centre
-        costs[i] += factor * offset * offset
+def _costs(rows: Rows, position: Floats, bandwidths: Floats) -> Singles:
+    """Minus the log of each row's weight under the kernel."""
+    costs = np.empty(rows.size, dtype=np.float32)
+    for start in range(0, rows.size, BLOCK):
+        block, own = costs[start : start + BLOCK], rows.costs[start:]
+        for i in range(len(block)):
+            block[i] = own[i]
+        for j in range(len(position)):
+            if bandwidths[j] < np.inf:
+                column = rows.columns[j][start:]
+                centre, factor = np.float32(position[j]), np.float32(0.5 / (bandwidths[j] * bandwidths[j]))
+                for i in range(len(block)):
+                    offset = column[i] - centre
+                    block[i] += factor * offset * offset
+    return costs
 
 
 @vector_kernel

@@ -81,6 +81,8 @@ def _open(sample: Rows, rule: Rule, query: Query) -> None:
     All axes are tested together at the start, at half and at a quarter of it. The narrower tests find axes
     that are each uniform but depend on one another. Slopes find those whose derivative cancels at the query.
     """
+    # The published threshold covers the first of these tests; the others pay for their number.
+    strict = Rule(rule.start, rule.shrink, rule.floor, rule.threshold + 2 * math.log(2 * _OPENING_LEVELS))
     tested = np.empty(len(query.position))
     for j in range(len(tested)):
         query.bandwidths[j] = rule.start
@@ -90,11 +92,11 @@ def _open(sample: Rows, rule: Rule, query: Query) -> None:
             tested[j] = rule.start / (1 << level)
         rows = Rows(sample.columns, sample.costs, min(sample.size, _OPENING_ROWS))
         near = neighbourhood(rows, query.position, tested)
-        _step(near, tested, rows.size, rule, query)
+        _step(near, tested, rows.size, strict if level else rule, query)
         for j in range(len(tested)):
             if not query.relevant[j]:
                 total, squares = slope(near, j, query.position[j], tested[j])
-                query.relevant[j] = squared_score(total, squares, rows.size) > rule.threshold
+                query.relevant[j] = squared_score(total, squares, rows.size) > strict.threshold
 
 
 @kernel
