@@ -59,13 +59,13 @@ def _draw_by_weight(weights: Floats) -> Ints:
     """Rows, each about as often as its weight deserves, so that counting them stands in for weighing."""
     cumulative = np.cumsum(weights)
     draws = 2 * len(weights)
-    return np.searchsorted(cumulative, (np.arange(draws) + 0.5) * (cumulative[-1] / draws))
+    rows: Ints = np.searchsorted(cumulative, (np.arange(draws) + 0.5) * (cumulative[-1] / draws))
+    return rows
 
 
 def _fit_axis(ordered: Floats, by_weight: Floats, lower: float, upper: float) -> Axis:
     """One map, from a column's sorted values, the same drawn by weight, and its declared bounds."""
-    fences = _fences(by_weight) or _fences(np.unique(ordered)) or (-math.inf, math.inf)
-    bulk = ordered[np.searchsorted(ordered, fences[0]) : np.searchsorted(ordered, fences[1], "right")]
+    bulk = _bulk(ordered, by_weight)
     origin = float(bulk[0])
     half_span = float(bulk[-1]) / 2 - origin / 2
     if half_span == 0:
@@ -98,9 +98,10 @@ def _fit_axis(ordered: Floats, by_weight: Floats, lower: float, upper: float) ->
     edge = min(_EDGE_POINTS, len(bulk) - 1)
     low_reach = max(bulk[edge] / edge, spacing) * (1 + below * len(ordered))
     high_reach = max((1 - bulk[-1 - edge]) / edge, spacing) * (1 + above * len(ordered))
+    constant, share = 0, 1 - below - above
     return Axis(
-        origin, half_span, 0, step, low, inner_low, inner_high, high,
-        low_slope, slope, high_slope, low_reach, high_reach, max(1 - below - above, spacing),
+        origin, half_span, constant, step, low, inner_low, inner_high, high,
+        low_slope, slope, high_slope, low_reach, high_reach, share,
     )  # fmt: skip
 
 
@@ -113,8 +114,16 @@ def _constant_axis(value: float, lower: float, upper: float) -> Axis:
     )  # fmt: skip
 
 
+def _bulk(ordered: Floats, by_weight: Floats) -> Floats:
+    """The sorted values without the strays. If nearly all are equal, the distinct ones set the fences."""
+    first, last = _fences(by_weight) or _fences(np.unique(ordered)) or (-math.inf, math.inf)
+    median = by_weight[len(by_weight) // 2]
+    start = np.searchsorted(ordered, min(first, median))
+    return ordered[start : np.searchsorted(ordered, max(last, median), "right")]
+
+
 def _fences(ordered: Floats) -> tuple[float, float] | None:
-    """The limits q01 - w and q99 + w, w = q99 - q01, beyond which values are strays; None if w says nothing."""
+    """q01 - w and q99 + w, w = q99 - q01, beyond which values are strays; None if w says nothing."""
     if len(ordered) < _FEWEST_TO_FENCE:
         return None
     tail = math.ceil(0.01 * (len(ordered) - 1))

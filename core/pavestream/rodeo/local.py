@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pavestream.numerics.arrays import Bools, Floats, Ints, frozen
+from pavestream.numerics.arrays import Bools, Floats, Ints, frozen, within
 from pavestream.numerics.jit import kernel
 from pavestream.rodeo.axes import CONSTANT_WIDTH, fit_axes
 from pavestream.rodeo.estimate import estimate
 from pavestream.rodeo.neighbourhood import Rows
-from pavestream.rodeo.placement import in_data_units, place_queries, place_sample
+from pavestream.rodeo.placement import in_data_units, place_queries, place_sample, random_order
 from pavestream.rodeo.repeats import merge_repeats
 from pavestream.rodeo.result import RodeoResult
 from pavestream.rodeo.search import Query, Rule, default_rule, search, stage_sizes
@@ -24,6 +24,7 @@ class _Answers(NamedTuple):
     relevant: Bools  # (m, d)
     log_densities: Floats  # (m,) of weight, not yet of probability
     effective_sizes: Floats  # (m,)
+    point_masses: Bools  # (m,)
 
 
 class Rodeo:
@@ -44,8 +45,7 @@ class Rodeo:
         self._axes = fit_axes(points, weights, bounds)
         rows, weights = merge_repeats(points, weights, self._axes)
         weights = weights / weights.max()
-        # Sorting random keys, unlike a permutation, keeps the order of the old rows when new ones arrive.
-        order = np.argsort(np.random.default_rng(0).random(len(rows)))
+        order = random_order(len(rows))
         columns = place_sample(self._axes, frozen(points), rows[order])
         self._sample = Rows(columns, np.abs(np.log(weights[order])).astype(np.float32), len(rows))
         self._stages = np.array(stage_sizes(len(rows)), dtype=np.int64)
@@ -64,7 +64,11 @@ class Rodeo:
         count = len(queries)
         placed = place_queries(self._axes, frozen(queries))
         found = _Answers(
-            np.empty(queries.shape), np.empty(queries.shape, bool), np.empty(count), np.empty(count)
+            bandwidths=np.empty(queries.shape),
+            relevant=np.empty(queries.shape, dtype=bool),
+            log_densities=np.empty(count),
+            effective_sizes=np.empty(count),
+            point_masses=np.empty(count, dtype=bool),
         )
         _answer(self._sample, self._stages, self._rule, placed.positions, found)
 
@@ -72,7 +76,7 @@ class Rodeo:
         log_shares = np.where(found.relevant, 0, np.log(self._axes["share"]))
         logpdf = found.log_densities - self._log_weight + placed.log_slopes
         logpdf += (log_shares - placed.log_falls).sum(axis=1)
-        logpdf[((queries < self._bounds[:, 0]) | (queries > self._bounds[:, 1])).any(axis=1)] = -np.inf
+        logpdf[~within(queries, self._bounds)] = -np.inf
 
         # A constant column was spread evenly over a narrow cell, so the search saw nothing in it.
         constant = self._axes["constant"] > 0
@@ -82,8 +86,8 @@ class Rodeo:
             relevant=found.relevant | constant,
             logpdf=logpdf,
             effective_size=found.effective_sizes,
-            outside=beyond.any(axis=1),
-            point_mass=(((found.bandwidths <= self._rule.floor) | constant) & ~beyond).any(axis=1),
+            outside=np.asarray(beyond.any(axis=1)),
+            point_mass=found.point_masses | (constant & ~beyond).any(axis=1),
             uncertain=np.full(count, self._effective_size < _FIRM_SIZE),
         )
 
@@ -93,4 +97,5 @@ def _answer(sample: Rows, stages: Ints, rule: Rule, positions: Floats, answers: 
     for k in range(len(positions)):
         query = Query(positions[k], answers.bandwidths[k], answers.relevant[k])
         near = search(sample, stages, rule, query)
-        answers.log_densities[k], answers.effective_sizes[k] = estimate(sample, near, query)
+        found = estimate(sample, near, rule, query)
+        answers.log_densities[k], answers.effective_sizes[k], answers.point_masses[k] = found

@@ -1,4 +1,4 @@
-"""The sample as a kernel at one query sees it: the weights W_i, and the rows where they are not negligible."""
+"""The sample as the kernel at one query sees it: the rows that count, and their weights W_i."""
 
 from typing import NamedTuple
 
@@ -75,7 +75,7 @@ def _costs(rows: Rows, position: Floats, bandwidths: Floats) -> Singles:
 
 @vector_kernel
 def _costs_to_weights(values: Singles) -> tuple[np.float32, int]:
-    """Replace each cost c by exp(least - c), or 0 past the cutoff. Returns the least and how many are not 0."""
+    """Replace each cost c by exp(least - c), or 0 past the cutoff. Returns the least and how many stay."""
     # Floats that are not negative sort like their bits, and a minimum of integers vectorises.
     least_bits = np.float32(np.inf).view(np.int32)
     for i in range(len(values)):

@@ -12,6 +12,9 @@ from pavestream.rodeo.neighbourhood import Singles
 
 STRAY = 64.0  # where strays are put: out of reach of the widest kernel, and still small for a float32
 _FARTHEST = 1e290  # a local distance that can be divided by any reach
+# Seeds that no user would pick: data drawn from the same seed would be sorted by the shuffle.
+_ORDER_SEED = 0x6A09E667F3BCC908
+_DITHER_SEED = 0xBB67AE8584CAA73B
 
 
 class Placed(NamedTuple):
@@ -22,10 +25,15 @@ class Placed(NamedTuple):
     log_falls: Floats  # (m, d) the drop in log density from the box to the query; 0 within the box
 
 
+def random_order(size: int) -> Ints:
+    """A fixed shuffle. It sorts random keys, so the old rows keep their order when new ones arrive."""
+    return np.argsort(np.random.default_rng(_ORDER_SEED).random(size))
+
+
 def place_sample(axes: Axes, points: Floats, rows: Ints) -> Singles:
     """The given rows of (n, d) points as (d, len(rows)) columns, rounded values spread over their cells."""
     # A row's dither depends on its index alone, so a new row leaves the others where they were.
-    dither = np.random.default_rng(1).random(points.shape, dtype=np.float32)
+    dither = np.random.default_rng(_DITHER_SEED).random(points.shape, dtype=np.float32)
     columns = np.empty((len(axes), len(rows)), dtype=np.float32)
     _place_sample(axes, points, rows, dither, columns)
     return columns

@@ -5,15 +5,16 @@ import numpy as np
 from pavestream.numerics.arrays import Floats, Ints
 from pavestream.rodeo.axes import Axes
 
-_POINT_MASS_COPIES = 25  # times the usual number: about what the test needs to tell a point mass
+_POINT_MASS_COPIES = 25  # about what the test needs to tell a point mass
+_POINT_MASS_SHARE = 0.01
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def merge_repeats(points: Floats, weights: Floats, axes: Axes) -> tuple[Ints, Floats]:
     """The rows to keep, in their order, and their weights with those of their copies added.
 
-    Rows stay apart where rounding can explain their being equal, and where one is repeated so much more
-    often than the others that it is a point mass.
+    Rows stay apart where rounding can explain their being equal, and where one is a point mass: repeated
+    far more often than is usual, or so often that it makes up a visible share of the sample.
     """
     rows = np.arange(len(points))
     steps = np.minimum(axes["step"], 1)
@@ -23,10 +24,11 @@ def merge_repeats(points: Floats, weights: Floats, axes: Axes) -> tuple[Ints, Fl
     if np.diff(np.sort(keys)).all():
         return rows, weights
     _, firsts, groups, copies = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    point_masses = copies > _POINT_MASS_COPIES * np.median(copies)
+    visible = max(_POINT_MASS_COPIES, _POINT_MASS_SHARE * len(points))
+    point_masses = copies > min(_POINT_MASS_COPIES * float(np.median(copies)), visible)
     merged = np.bincount(np.where(point_masses[groups], rows, firsts[groups]), weights)
     kept = np.flatnonzero(merged)
-    return kept, merged[kept]
+    return kept, merged[kept].astype(np.float64)
 
 
 def _hash_rows(points: Floats) -> np.ndarray[tuple[int], np.dtype[np.uint64]]:
