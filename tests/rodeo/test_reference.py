@@ -38,7 +38,7 @@ def test_pilot_stages_end_near_the_reference():
 
 def test_probes_equal_derivatives_at_halved_bandwidths():
     columns = np.random.default_rng(2).beta(3, 3, (2, 5000)).astype(np.float32)
-    sample = Rows(columns, np.zeros(5000, np.float32), 5000)
+    sample = Rows(columns, np.zeros(5000, np.float32), 5000, np.zeros(2))
     position, bandwidths = np.array([0.4, 0.7]), np.array([0.8, 0.3])
     sums = probe_derivatives(neighbourhood(sample, position, bandwidths), 0, 0.4, 0.8)
     for level in range(PROBES):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.fastexp import fast_exp
-from pavestream.numerics.jit import kernel, vector_kernel
+from pavestream.numerics.jit import inline, kernel, vector_kernel
 
 Singles = NDArray[np.float32]
 BLOCK = 1024  # rows whose intermediate values stay in the first-level cache
@@ -17,11 +17,12 @@ _CUTOFF = np.float32(12)
 
 
 class Rows(NamedTuple):
-    """The first `size` rows of a sample in the unit cube."""
+    """Weighted rows in the unit cube."""
 
     columns: Singles  # (d, at least size)
-    costs: Singles  # (at least size,) minus the log of each row's own weight; not negative
+    costs: Singles  # (at least size,) minus the log of each row's weight; not negative
     size: int
+    precisions: Floats  # (d,) 1 / h^2 of the kernel that the costs include; 0 in the sample itself
 
 
 class Neighbourhood(NamedTuple):
@@ -30,14 +31,21 @@ class Neighbourhood(NamedTuple):
     log_scale: float  # of the factor that was divided out; plain weights underflow in many dimensions
 
 
+@inline
+def first_rows(sample: Rows, size: int) -> Rows:
+    return Rows(sample.columns, sample.costs, min(size, sample.size), sample.precisions)
+
+
 @kernel
 def neighbourhood(rows: Rows, position: Floats, bandwidths: Floats) -> Neighbourhood:
     """Weigh rows by the kernel prod_j exp(-u_j^2 / 2), and drop negligible ones once they are most.
 
-    An infinite bandwidth leaves its axis out.
+    An infinite bandwidth leaves its axis out. The rows of an earlier neighbourhood of the position may be
+    given, if no bandwidth has grown since; only the axes that changed are then read.
     """
-    weights = _costs(rows, position, bandwidths)
-    least, near = _costs_to_weights(weights)
+    rows = _apply_kernel(rows, position, bandwidths)
+    weights = np.empty(rows.size, dtype=np.float32)
+    least, near = _costs_to_weights(rows.costs, weights)
     if 2 * near > rows.size:
         return Neighbourhood(rows, weights, -float(least))
 
@@ -46,46 +54,50 @@ def neighbourhood(rows: Rows, position: Floats, bandwidths: Floats) -> Neighbour
     for i in range(rows.size):  # without a branch, which would be mispredicted
         kept[count] = i
         count += weights[i] > 0
-    narrowed = Rows(np.empty((len(position), near), dtype=np.float32), np.empty(near, dtype=np.float32), near)
+    columns = np.empty((len(position), near), dtype=np.float32)
+    narrowed = Rows(columns, np.empty(near, dtype=np.float32), near, rows.precisions)
     near_weights = np.empty(near, dtype=np.float32)
     for j in range(len(position)):
-        _gather(rows.columns[j], kept, narrowed.columns[j])
+        _gather(rows.columns[j], kept, columns[j])
     _gather(rows.costs, kept, narrowed.costs)
     _gather(weights, kept, near_weights)
     return Neighbourhood(narrowed, near_weights, -float(least))
 
 
 @kernel
-def _costs(rows: Rows, position: Floats, bandwidths: Floats) -> Singles:
-    """Minus the log of each row's weight under the kernel."""
+def _apply_kernel(rows: Rows, position: Floats, bandwidths: Floats) -> Rows:
+    """The same rows, with costs that include the kernel."""
+    precisions = np.empty(len(position))
+    for j in range(len(position)):
+        precisions[j] = 1 / (bandwidths[j] * bandwidths[j])
     costs = np.empty(rows.size, dtype=np.float32)
     for start in range(0, rows.size, BLOCK):
         block, own = costs[start : start + BLOCK], rows.costs[start:]
         for i in range(len(block)):
             block[i] = own[i]
         for j in range(len(position)):
-            if bandwidths[j] < np.inf:
+            if precisions[j] > rows.precisions[j]:
                 column = rows.columns[j][start:]
-                centre, factor = np.float32(position[j]), np.float32(0.5 / (bandwidths[j] * bandwidths[j]))
+                centre, factor = np.float32(position[j]), np.float32((precisions[j] - rows.precisions[j]) / 2)
                 for i in range(len(block)):
                     offset = column[i] - centre
                     block[i] += factor * offset * offset
-    return costs
+    return Rows(rows.columns, costs, rows.size, precisions)
 
 
 @vector_kernel
-def _costs_to_weights(values: Singles) -> tuple[np.float32, int]:
-    """Replace each cost c by exp(least - c), or 0 past the cutoff. Returns the least and how many stay."""
+def _costs_to_weights(costs: Singles, weights: Singles) -> tuple[np.float32, int]:
+    """Set weights to exp(least - cost), or 0 past the cutoff. Returns the least cost and how many stay."""
     # Floats that are not negative sort like their bits, and a minimum of integers vectorises.
     least_bits = np.float32(np.inf).view(np.int32)
-    for i in range(len(values)):
-        least_bits = min(least_bits, np.float32(values[i]).view(np.int32))
+    for i in range(len(costs)):
+        least_bits = min(least_bits, np.float32(costs[i]).view(np.int32))
     least = np.int32(least_bits).view(np.float32)
     near = np.float32(0)
-    for i in range(len(values)):
-        excess = values[i] - least
+    for i in range(len(costs)):
+        excess = costs[i] - least
         weight = fast_exp(-excess)
-        values[i] = weight if excess < _CUTOFF else np.float32(0)
+        weights[i] = weight if excess < _CUTOFF else np.float32(0)
         near += np.float32(1) if excess < _CUTOFF else np.float32(0)
     return least, int(near)
 

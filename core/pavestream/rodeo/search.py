@@ -8,7 +8,7 @@ import numpy as np
 from pavestream.numerics.arrays import Bools, Floats, Ints
 from pavestream.numerics.jit import kernel
 from pavestream.rodeo.derivatives import PROBES, derivative, probe_derivatives, slope, squared_score
-from pavestream.rodeo.neighbourhood import Neighbourhood, Rows, neighbourhood
+from pavestream.rodeo.neighbourhood import Neighbourhood, Rows, first_rows, neighbourhood
 
 _FEWEST_TO_TEST = 10  # effective points; the noise of fewer cannot be estimated
 _OPENING_LEVELS = 3
@@ -61,15 +61,16 @@ def search(sample: Rows, stages: Ints, rule: Rule, query: Query) -> Neighbourhoo
     """
     _open(sample, rule, query)
     stage = 0
-    rows = Rows(sample.columns, sample.costs, stages[stage])
+    rows = first_rows(sample, stages[stage])
     while True:
         near = neighbourhood(rows, query.position, query.bandwidths)
         size = stages[stage]
-        if _step(near, query.bandwidths, size, rule, query) or _probe(near, size, rule, query):
+        pilot = size < sample.size
+        if _step(near, query.bandwidths, size, rule, query) or _probe(near, size, pilot, rule, query):
             rows = near.rows
-        elif size < sample.size:
+        elif pilot:
             stage += 1
-            rows = Rows(sample.columns, sample.costs, stages[stage])
+            rows = first_rows(sample, stages[stage])
         else:
             return near
 
@@ -90,7 +91,7 @@ def _open(sample: Rows, rule: Rule, query: Query) -> None:
     for level in range(_OPENING_LEVELS):
         for j in range(len(tested)):
             tested[j] = rule.start / (1 << level)
-        rows = Rows(sample.columns, sample.costs, min(sample.size, _OPENING_ROWS))
+        rows = first_rows(sample, _OPENING_ROWS)
         near = neighbourhood(rows, query.position, tested)
         _step(near, tested, rows.size, strict if level else rule, query)
         for j in range(len(tested)):
@@ -113,14 +114,17 @@ def _step(near: Neighbourhood, tested: Floats, population: int, rule: Rule, quer
 
 
 @kernel
-def _probe(near: Neighbourhood, population: int, rule: Rule, query: Query) -> bool:
+def _probe(near: Neighbourhood, population: int, pilot: bool, rule: Rule, query: Query) -> bool:
     """Look past a zero crossing of the derivative. Returns whether an axis moved.
 
     Each axis offers its widest significant probe. Only the most significant of them is taken: each was tested
-    with the others wide, and together they could leave no points under the kernel.
+    with the others wide, and together they could leave no points under the kernel. A pilot stage probes only
+    the axes known to be relevant.
     """
     best_score, best_axis, best_bandwidth = rule.threshold, -1, 0.0
     for j in range(len(query.position)):
+        if pilot and not query.relevant[j]:
+            continue
         sums = probe_derivatives(near, j, query.position[j], query.bandwidths[j])
         for level in range(PROBES):
             bandwidth = query.bandwidths[j] / (2 << level)
