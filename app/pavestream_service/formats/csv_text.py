@@ -1,0 +1,153 @@
+"""CSV and its relatives, split and converted by DuckDB.
+
+Only positions and constants of ours go into SQL. The path is a bound value, and column names never get there.
+"""
+
+import functools
+import glob
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import numpy as np
+
+from pavestream_service.errors import BadInputError
+from pavestream_service.formats.csv_layout import MISSING, Layout, Row, count_numbers, find_layout
+from pavestream_service.formats.table import Choice, Selection, Table, check_size
+
+_DELIMITERS = (";", "\t", ",", "|")  # ties go to the first: `1,5;2,5` is two numbers with decimal commas
+_SAMPLE_WIDTHS = (16, 128, 1024, 4096)
+_SAMPLE_CELLS = 2**15
+_TRIAL_ROWS = 40
+_CHUNK_VALUES = 2**18
+
+
+def decode(body: bytes, selection: Selection) -> Table:
+    tables: list[Table] = []
+    with tempfile.TemporaryDirectory(prefix="pavestream-") as folder:
+        path = Path(folder, "body.csv")
+        path.write_bytes(body)
+        for table in read(path, selection):
+            tables.append(table)
+            check_size(sum(table.points.size for table in tables))
+    if not tables:
+        return Table(np.empty(0))
+    weights = [table.weights for table in tables if table.weights is not None]
+    points = np.concatenate([table.points for table in tables])
+    return replace(tables[0], points=points, weights=np.concatenate(weights) if weights else None)
+
+
+def read(path: Path, selection: Selection) -> Iterator[Table]:
+    """The rows of a file of any size, a few megabytes at a time. A name that ends in .gz means gzip."""
+    with _database().cursor() as cursor:
+        try:
+            cursor.execute("SET VARIABLE path = ?", [glob.escape(str(path.resolve()))])
+            yield from _tables(cursor, selection)
+        except (duckdb.Error, OSError) as error:  # Arrow hands on DuckDB's errors as OSError
+            cause = re.split(r"\n\s*(?:Possible|file =)", str(error))[0].replace("\n", ". ")
+            raise BadInputError(f"This cannot be read as CSV in UTF-8. {cause}") from None
+
+
+def warm_up() -> None:
+    """Start DuckDB and load Arrow, which would otherwise delay the first request."""
+    decode(b"x\n1\n", Selection())
+
+
+@functools.cache
+def _database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
+
+
+def _tables(cursor: duckdb.DuckDBPyConnection, selection: Selection) -> Iterator[Table]:
+    samples = {delimiter: _sample(cursor, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(samples, key=lambda each: _merit(samples[each][:_TRIAL_ROWS]))
+    if not samples[delimiter]:
+        raise BadInputError("The CSV is empty.")
+    layout = find_layout(samples[delimiter], delimiter)
+    if layout.skip == len(samples[delimiter]):
+        return
+    if layout.names is None:
+        others = tuple(f"column {at + 1}" for at in range(layout.width) if at not in layout.numeric)
+        choice = Choice(layout.numeric, None, ignored=others)
+    else:
+        choice = selection.among(layout.names, layout.numeric)
+    if not choice.positions:
+        raise BadInputError("No column holds numbers.")
+
+    row = layout.skip + 1
+    step = max(1, _CHUNK_VALUES // len(choice.positions))
+    for chunk in cursor.sql(_query(delimiter, layout, choice)).to_arrow_reader(step):
+        *columns, faults = chunk.columns
+        if faults.null_count < len(faults):
+            at, fault = next((at, fault) for at, fault in enumerate(faults.to_pylist()) if fault)
+            raise BadInputError(_describe(row + at, fault, layout))
+        row += len(chunk)
+        values = np.column_stack([column.to_numpy(zero_copy_only=False) for column in columns])
+        if layout.names is None:
+            yield replace(selection.of_array(values), ignored=choice.ignored)
+        else:
+            yield choice.table(values)
+
+
+def _merit(rows: list[Row]) -> tuple[int, int]:
+    """How well a delimiter fits: by the numbers that it yields, then by the cells."""
+    return count_numbers(rows), sum(cell is not None for row in rows for cell in row) * (not count_numbers(rows))
+
+
+def _sample(cursor: duckdb.DuckDBPyConnection, delimiter: str) -> list[Row]:
+    """The first rows, cut to the width of the widest. A wide scan is slow, so narrow ones go first."""
+    for width in _SAMPLE_WIDTHS:
+        limit = max(_TRIAL_ROWS, _SAMPLE_CELLS // width)
+        rows = cursor.execute(f"FROM {_scan(delimiter, width)} LIMIT {limit}").fetchall()
+        used = max((at + 1 for at, cells in enumerate(zip(*rows, strict=True)) if any(cells)), default=1)
+        if used <= width // 2:
+            return [row[:used] for row in rows]
+    raise BadInputError(f"The CSV has more than {_SAMPLE_WIDTHS[-1] // 2} columns.")
+
+
+def _scan(delimiter: str, width: int) -> str:
+    """All rows as text cells c0, c1, ...; short rows are padded, and any kind of line end goes."""
+    columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(width))
+    return f"""read_csv(getvariable('path'), delim = '{delimiter}', columns = {{{columns}}}, quote = '"',
+        escape = '"', auto_detect = false, header = false, null_padding = true, strict_mode = false,
+        parallel = false, hive_partitioning = false)"""
+
+
+def _query(delimiter: str, layout: Layout, choice: Choice) -> str:
+    """The chosen columns as numbers, then the row's first fault as `kind:position:cell`, or NULL."""
+    missing = ", ".join(f"'{mark}'" for mark in MISSING)
+    values, faults = [], [f"WHEN trim(c{layout.width}) <> '' THEN 'extra:0:' || c{layout.width}"]
+    for index, at in enumerate(choice.positions):
+        # With decimal commas a point stands between thousands, and 1.234 must not pass as about one.
+        text = f"replace(replace(c{at}, '.', '?'), ',', '.')" if layout.decimal_comma else f"c{at}"
+        # The retry also keeps DuckDB from moving the cast into the scan, where it would stop being a TRY_CAST.
+        retry = f"TRY_CAST(trim(replace({text}, '\u2212', '-')) AS DOUBLE)"
+        values.append(f"coalesce(TRY_CAST({text} AS DOUBLE), {retry}) AS v{index}")
+        fault = f"v{index} IS NULL AND lower(trim(c{at})) NOT IN ({missing})"
+        faults.append(f"WHEN {fault} THEN 'text:{at}:' || c{at}")
+    # A quote that is never closed swallows the rows below it into one cell of text.
+    cells = ("[-+0-9., eE]+" if at in layout.numeric else ".*" for at in range(layout.width))
+    data_row = "\\n" + f"[{delimiter}]".join(cells)
+    for at in sorted(set(range(layout.width)) - set(choice.positions)):
+        fault = f"contains(c{at}, chr(10)) AND regexp_matches(c{at}, '{data_row}')"
+        faults.append(f"WHEN {fault} THEN 'quote:{at}:' || c{at}")
+    rows = f"SELECT *, {', '.join(values)} FROM {_scan(delimiter, layout.width + 1)} OFFSET {layout.skip}"
+    chosen = ", ".join(f"v{index}" for index in range(len(values)))
+    return f"SELECT {chosen}, CASE {' '.join(faults)} END FROM ({rows})"
+
+
+def _describe(row: int, fault: str, layout: Layout) -> str:
+    kind, position, cell = fault.split(":", 2)
+    column = repr(layout.names[int(position)]) if layout.names else int(position) + 1
+    if kind == "extra":
+        return f"Row {row} has more than {layout.width} cells: {cell[:40]!r} is extra."
+    if kind == "quote":
+        return f"Row {row}, column {column}: a quote is not closed."
+    form = "-1234,5" if layout.decimal_comma else "-1234.5"
+    return (
+        f"Row {row}, column {column}: {cell[:40]!r} is not a number like {form}. "
+        "Correct it, leave the cell empty to skip the row, or choose other columns."
+    )

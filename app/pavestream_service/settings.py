@@ -1,0 +1,27 @@
+"""What an operator can set, and the limits that are fixed. docs/service.md lists the latter for users."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB = 2**20
+
+MAX_BODY_BYTES = 64 * MIB  # one request or frame, as sent and after gzip
+MAX_HELD_BYTES = 512 * MIB  # all bodies and frames that are not yet answered
+MAX_BATCH_VALUES = 2**24  # rows times columns
+MAX_DENSITY_POINTS = 2**20
+MAX_RODEO_POINTS = 10_000
+MAX_RODEO_VALUES = 100_000  # points times columns
+MAX_STREAM_MEMORY = 1024 * MIB
+MAX_NAME_LENGTH = 128
+MAX_BATCH_ID_LENGTH = 255
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `pavestream serve`."""
+
+    host: str = "127.0.0.1"
+    port: int = 8000
+    data_dir: Path = Path("pavestream-data")
+    allowed_hosts: tuple[str, ...] = ()
+    max_streams: int = 2000
