@@ -1,1 +1,3 @@
 """The pavestream server, its stores and the command line."""
+
+__version__ = "0.1.0"

@@ -5,10 +5,19 @@ class ServiceError(Exception):
     status = 500
 
 
+class ForbiddenError(ServiceError):
+    """The request may come from a web page of another site."""
+
+    status = 403
+
+
 class NotFoundError(ServiceError):
     """No stream has this name."""
 
     status = 404
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"There is no stream named {name[:200]!r}.")
 
 
 class ConflictError(ServiceError):

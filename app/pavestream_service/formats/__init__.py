@@ -1,1 +1,1 @@
-"""Bytes to tables of numbers. The server and the command line share these readers, and neither needs Numba."""
+"""Bytes to tables of numbers. The server and the command line share these readers, which need no Numba."""

@@ -20,8 +20,8 @@ from pavestream_service.formats.table import Choice, Selection, Table, check_siz
 
 _DELIMITERS = (";", "\t", ",", "|")  # ties go to the first: `1,5;2,5` is two numbers with decimal commas
 _SAMPLE_WIDTHS = (16, 128, 1024, 4096)
-_SAMPLE_CELLS = 2**15
-_TRIAL_ROWS = 40
+_SAMPLE_CELLS = 2**14
+_TRIAL_WIDTH, _TRIAL_ROWS = 16, 100
 _CHUNK_VALUES = 2**18
 
 
@@ -62,12 +62,14 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 
 def _tables(cursor: duckdb.DuckDBPyConnection, selection: Selection) -> Iterator[Table]:
-    samples = {delimiter: _sample(cursor, delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(samples, key=lambda each: _merit(samples[each][:_TRIAL_ROWS]))
-    if not samples[delimiter]:
+    delimiter = max(
+        _DELIMITERS, key=lambda each: _merit(_first_rows(cursor, each, _TRIAL_WIDTH, _TRIAL_ROWS))
+    )
+    sample = _sample(cursor, delimiter)
+    if not sample:
         raise BadInputError("The CSV is empty.")
-    layout = find_layout(samples[delimiter], delimiter)
-    if layout.skip == len(samples[delimiter]):
+    layout = find_layout(sample, delimiter)
+    if layout.skip == len(sample):
         return
     if layout.names is None:
         others = tuple(f"column {at + 1}" for at in range(layout.width) if at not in layout.numeric)
@@ -80,12 +82,14 @@ def _tables(cursor: duckdb.DuckDBPyConnection, selection: Selection) -> Iterator
     row = layout.skip + 1
     step = max(1, _CHUNK_VALUES // len(choice.positions))
     for chunk in cursor.sql(_query(delimiter, layout, choice)).to_arrow_reader(step):
-        *columns, faults = chunk.columns
+        *columns, blank, faults = chunk.columns
         if faults.null_count < len(faults):
             at, fault = next((at, fault) for at, fault in enumerate(faults.to_pylist()) if fault)
             raise BadInputError(_describe(row + at, fault, layout))
         row += len(chunk)
-        values = np.column_stack([column.to_numpy(zero_copy_only=False) for column in columns])
+        values = np.column_stack([np.from_dlpack(column) for column in columns])  # to_numpy would load pandas
+        if (is_blank := np.from_dlpack(blank)).any():
+            values = values[is_blank == 0]
         if layout.names is None:
             yield replace(selection.of_array(values), ignored=choice.ignored)
         else:
@@ -94,18 +98,22 @@ def _tables(cursor: duckdb.DuckDBPyConnection, selection: Selection) -> Iterator
 
 def _merit(rows: list[Row]) -> tuple[int, int]:
     """How well a delimiter fits: by the numbers that it yields, then by the cells."""
-    return count_numbers(rows), sum(cell is not None for row in rows for cell in row) * (not count_numbers(rows))
+    numbers = count_numbers(rows)
+    return numbers, 0 if numbers else sum(cell is not None for row in rows for cell in row)
 
 
 def _sample(cursor: duckdb.DuckDBPyConnection, delimiter: str) -> list[Row]:
     """The first rows, cut to the width of the widest. A wide scan is slow, so narrow ones go first."""
     for width in _SAMPLE_WIDTHS:
-        limit = max(_TRIAL_ROWS, _SAMPLE_CELLS // width)
-        rows = cursor.execute(f"FROM {_scan(delimiter, width)} LIMIT {limit}").fetchall()
+        rows = _first_rows(cursor, delimiter, width, max(_TRIAL_ROWS, _SAMPLE_CELLS // width))
         used = max((at + 1 for at, cells in enumerate(zip(*rows, strict=True)) if any(cells)), default=1)
         if used <= width // 2:
             return [row[:used] for row in rows]
     raise BadInputError(f"The CSV has more than {_SAMPLE_WIDTHS[-1] // 2} columns.")
+
+
+def _first_rows(cursor: duckdb.DuckDBPyConnection, delimiter: str, width: int, count: int) -> list[Row]:
+    return list(cursor.execute(f"FROM {_scan(delimiter, width)} LIMIT {count}").fetchall())
 
 
 def _scan(delimiter: str, width: int) -> str:
@@ -117,13 +125,13 @@ def _scan(delimiter: str, width: int) -> str:
 
 
 def _query(delimiter: str, layout: Layout, choice: Choice) -> str:
-    """The chosen columns as numbers, then the row's first fault as `kind:position:cell`, or NULL."""
+    """The chosen columns as numbers, whether the row is blank, and any fault as `kind:position:cell`."""
     missing = ", ".join(f"'{mark}'" for mark in MISSING)
     values, faults = [], [f"WHEN trim(c{layout.width}) <> '' THEN 'extra:0:' || c{layout.width}"]
     for index, at in enumerate(choice.positions):
         # With decimal commas a point stands between thousands, and 1.234 must not pass as about one.
         text = f"replace(replace(c{at}, '.', '?'), ',', '.')" if layout.decimal_comma else f"c{at}"
-        # The retry also keeps DuckDB from moving the cast into the scan, where it would stop being a TRY_CAST.
+        # The retry also keeps DuckDB from moving the cast into the scan, where a failure would raise.
         retry = f"TRY_CAST(trim(replace({text}, '\u2212', '-')) AS DOUBLE)"
         values.append(f"coalesce(TRY_CAST({text} AS DOUBLE), {retry}) AS v{index}")
         fault = f"v{index} IS NULL AND lower(trim(c{at})) NOT IN ({missing})"
@@ -135,8 +143,10 @@ def _query(delimiter: str, layout: Layout, choice: Choice) -> str:
         fault = f"contains(c{at}, chr(10)) AND regexp_matches(c{at}, '{data_row}')"
         faults.append(f"WHEN {fault} THEN 'quote:{at}:' || c{at}")
     rows = f"SELECT *, {', '.join(values)} FROM {_scan(delimiter, layout.width + 1)} OFFSET {layout.skip}"
-    chosen = ", ".join(f"v{index}" for index in range(len(values)))
-    return f"SELECT {chosen}, CASE {' '.join(faults)} END FROM ({rows})"
+    chosen = ", ".join(f"coalesce(v{index}, 'NaN')" for index in range(len(values)))
+    all_cells = ", ".join(f"c{at}" for at in range(layout.width))
+    blank = f"CASE WHEN v0 IS NULL THEN trim(concat({all_cells})) = '' ELSE false END"
+    return f"SELECT {chosen}, ({blank})::TINYINT, CASE {' '.join(faults)} END FROM ({rows})"
 
 
 def _describe(row: int, fault: str, layout: Layout) -> str:

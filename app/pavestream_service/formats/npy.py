@@ -29,10 +29,9 @@ def decode(body: bytes, selection: Selection) -> Table:
 def read(path: Path, selection: Selection) -> Iterator[Table]:
     """The rows of a file of any size, a few megabytes at a time."""
     with _reading():
-        array = np.lib.format.open_memmap(path, "r", max_header_size=_MAX_HEADER_BYTES)
+        array = np.atleast_1d(np.lib.format.open_memmap(path, "r", max_header_size=_MAX_HEADER_BYTES))
     if array.ndim == 1 and array.dtype.names is None:
         array = array[:, None]
-    array = np.atleast_1d(array)
     step = max(1, _CHUNK_BYTES // max(1, array[:1].nbytes))
     for start in range(0, len(array), step):
         yield _table(array[start : start + step], selection)

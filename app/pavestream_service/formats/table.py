@@ -1,8 +1,9 @@
 """What every reader returns, and the one rule for which of a source's columns it holds."""
 
 import csv
+import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,27 +63,33 @@ class Selection:
 
     def of_array(self, values: Floats) -> Table:
         """The table for a source whose columns have no names."""
-        if self.columns is None:
-            if self.weights is not None:
-                raise BadInputError("The columns have no names. Give `columns` too, the weights' among them.")
+        if self.columns is None and self.weights is None:
             return Table(values)
+        width = len(self.columns) if self.columns else values.shape[-1]
         if values.ndim == 1:
-            values = values.reshape((-1, 1) if len(self.columns) == 1 else (1, -1))
-        if values.size == 0:
-            values = values.reshape(0, len(self.columns))
-        if values.shape[1] != len(self.columns):
-            raise BadInputError(f"`columns` has {len(self.columns)} names for {values.shape[1]} columns.")
+            values = values.reshape((-1, width) if width == 1 or (width and not len(values)) else (1, -1))
+        if values.shape[1] != width:
+            raise BadInputError(f"`columns` has {width} names for {values.shape[1]} columns.")
         if self.weights is None:
             return Table(values, self.columns)
-        choice = Selection(weights=self.weights).among(self.columns, range(len(self.columns)))
-        return choice.table(values[:, choice.positions])
+        names = self.columns or tuple(map(str, range(width)))  # a column without a name goes by its position
+        choice = Selection(weights=self.weights).among(names, range(width))
+        return replace(choice.table(values[:, choice.positions]), columns=self.columns and choice.columns)
 
 
 def parse_names(text: str | None) -> Names | None:
     """Names from `a,b`. One that holds a comma goes in double quotes, as in CSV."""
     if not text:
         return None
-    return tuple(name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row)
+    rows = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
+    return tuple(name.strip() for row in rows for name in row)
+
+
+def format_names(names: Names) -> str:
+    """The text that `parse_names` turns into these names."""
+    text = io.StringIO()
+    csv.writer(text).writerow(names)
+    return text.getvalue().removesuffix("\r\n")
 
 
 def check_size(values: int) -> None:
@@ -92,9 +99,11 @@ def check_size(values: int) -> None:
 
 
 def _find(wanted: str, names: Sequence[str]) -> int:
-    """The position of a name. Letter case counts only where it tells two columns apart."""
+    """The position of a name. Letter case and outer spaces count only where they tell two columns apart."""
     found = [at for at, name in enumerate(names) if name == wanted]
-    found = found or [at for at, name in enumerate(names) if name.casefold() == wanted.casefold()]
+    found = found or [
+        at for at, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()
+    ]
     if len(found) != 1:
         cause = "appears more than once" if found else "is missing"
         raise BadInputError(f"Column {wanted!r} {cause}. The columns are {_listed(names)}.")

@@ -25,7 +25,7 @@ class Log(Protocol):
         """The records after the snapshot, in order, each with its sequence number."""
 
     def append(self, name: str, record: Record) -> Future[int]:
-        """Add a record, in the order of the calls. The future gives its sequence number once it is durable."""
+        """Add a record, in the order of the calls. The future gives its sequence number once durable."""
 
     def compact(self, name: str, sequence: int, snapshot: bytes | None) -> Future[int]:
         """Atomically replace the records up to `sequence` with a snapshot, or with nothing."""

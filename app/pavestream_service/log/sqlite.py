@@ -4,6 +4,7 @@ One connection does everything, and holds the file's lock from start to end, whi
 One thread writes: all that queued up during the last commit goes into the next, at the cost of one fsync.
 """
 
+import logging
 import queue
 import sqlite3
 import threading
@@ -14,6 +15,8 @@ from typing import Any
 
 from pavestream_service.errors import StoreError
 from pavestream_service.log.records import FORMAT_VERSION, Record
+
+logger = logging.getLogger(__name__)
 
 FILE_NAME = "log.sqlite3"
 
@@ -58,14 +61,18 @@ class SqliteLog:
         self._writer.start()
 
     def names(self) -> list[str]:
-        return [name for (name,) in self._read("SELECT stream FROM snapshots UNION SELECT stream FROM records")]
+        return [
+            name for (name,) in self._read("SELECT stream FROM snapshots UNION SELECT stream FROM records")
+        ]
 
     def snapshot(self, name: str) -> bytes | None:
         rows = self._read("SELECT state FROM snapshots WHERE stream = ?", name)
         return rows[0][0] if rows else None
 
     def records(self, name: str) -> Iterator[tuple[int, Record]]:
-        for (sequence,) in self._read("SELECT sequence FROM records WHERE stream = ? ORDER BY sequence", name):
+        for (sequence,) in self._read(
+            "SELECT sequence FROM records WHERE stream = ? ORDER BY sequence", name
+        ):
             (row,) = self._read("SELECT header, payload FROM records WHERE sequence = ?", sequence)
             yield sequence, Record.decode(*row)
 
@@ -120,6 +127,7 @@ class SqliteLog:
                     for statements, _, _ in group
                 ]
         except (sqlite3.Error, MemoryError) as error:
+            logger.error("Cannot write %s: %s", self._path, error)
             for _, _, future in group:
                 future.set_exception(StoreError(f"The log cannot be written: {error}."))
         else:

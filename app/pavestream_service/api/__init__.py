@@ -1,0 +1,1 @@
+"""HTTP and WebSocket. A route parses, makes one call and serialises."""

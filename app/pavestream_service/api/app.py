@@ -1,0 +1,50 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import RedirectResponse
+
+from pavestream_service import __version__
+from pavestream_service.api import ingest, problems, queries, streams
+from pavestream_service.api.guard import Guard
+from pavestream_service.api.models import Health, reply
+from pavestream_service.streams.registry import Registry
+
+_server = APIRouter(tags=["server"])
+
+
+@_server.get("/healthz", response_model=Health)
+@_server.get("/readyz", response_model=Health)
+async def health() -> Response:
+    """The server listens only once its kernels are compiled and its log is replayed, so alive means ready."""
+    return reply(Health(status="ok"))
+
+
+@_server.get("/", include_in_schema=False)
+async def home() -> Response:
+    return RedirectResponse("docs")
+
+
+def create_app(registry: Registry, allowed_hosts: Iterable[str]) -> FastAPI:
+    """The application for replayed streams. It closes `registry` when it stops."""
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Registry]]:
+        yield {"registry": registry}
+        await registry.close()
+
+    app = FastAPI(
+        title="pavestream",
+        summary="Streaming multivariate density estimation in bounded memory.",
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        responses=problems.documented(),
+    )
+    app.add_middleware(Guard, allowed_hosts=allowed_hosts)
+    problems.install(app)
+    for router in (queries.router, ingest.router, streams.router, _server):  # the busiest is matched first
+        app.include_router(router)
+    return app

@@ -1,0 +1,74 @@
+"""What every request must pass before a route sees it.
+
+A page in the user's browser can reach a server on loopback. It cannot hide its Origin, cannot send our
+content types without asking first, and after DNS rebinding still sends its own name as Host.
+"""
+
+import functools
+import ipaddress
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from pavestream_service.api import problems
+from pavestream_service.errors import BusyError, ForbiddenError, ServiceError, TooLargeError
+from pavestream_service.settings import MAX_BODY_BYTES, MAX_HELD_BYTES, MIB
+
+_TOO_LARGE = f"A body holds at most {MAX_BODY_BYTES // MIB} MiB. Send several, or use `pavestream ingest`."
+
+
+class Guard:
+    """ASGI middleware that refuses other sites' pages, and bounds the bodies held in memory."""
+
+    def __init__(self, app: ASGIApp, allowed_hosts: Iterable[str]) -> None:
+        self._app = app
+        self._allowed_hosts = frozenset({"localhost", *(host.lower() for host in allowed_hosts)})
+        self._held = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            self._check(dict(scope.get("headers", ())))
+        except ServiceError as error:
+            return await problems.response(error)(scope, receive, send)
+        size = 0
+
+        async def receive_within_limits() -> Message:
+            nonlocal size
+            message = await receive()
+            more = len(message.get("body", b""))
+            size += more
+            self._held += more
+            if size > MAX_BODY_BYTES:
+                raise TooLargeError(_TOO_LARGE)
+            if self._held > MAX_HELD_BYTES and size > MIB:  # small requests, such as queries, still pass
+                raise BusyError("The server has too many large bodies in hand. Try again shortly.")
+            return message
+
+        try:
+            await self._app(scope, receive_within_limits, send)
+        finally:
+            self._held -= size
+
+    def _check(self, headers: dict[bytes, bytes]) -> None:
+        host = headers.get(b"host", b"localhost").decode("latin-1").lower()
+        if not _is_ours(host, self._allowed_hosts):
+            raise ForbiddenError(f"The server does not answer to {host[:200]!r}. See --allowed-host.")
+        origin = headers.get(b"origin")
+        foreign = origin is not None and origin.decode("latin-1").lower().partition("://")[2] != host
+        # An image or a script tag sends no Origin.
+        embedded = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+        if foreign or (embedded and headers.get(b"sec-fetch-dest") != b"document"):
+            raise ForbiddenError("Web pages of other sites may not use this server.")
+        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+            raise TooLargeError(_TOO_LARGE)
+
+
+@functools.lru_cache(maxsize=64)
+def _is_ours(host: str, allowed: frozenset[str]) -> bool:
+    """Whether a Host header holds an allowed name or an IP address, which cannot be rebound."""
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return name in allowed or ipaddress.ip_address(name) is not None
+    except ValueError:
+        return False

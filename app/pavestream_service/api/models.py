@@ -1,0 +1,106 @@
+"""The shapes of requests and replies.
+
+Replies are typed dictionaries: mypy checks them, pydantic documents them, and msgspec writes them, with
+`null` for a number that is not finite.
+"""
+
+from typing import Annotated, NotRequired
+
+import msgspec
+from fastapi import Response
+from pydantic import BaseModel, ConfigDict, Field
+from typing_extensions import TypedDict
+
+from pavestream_service.formats.media import JSON
+from pavestream_service.streams.state import Receipt
+
+_Number = float | None
+_Count = Annotated[int, Field(description="The points that the answer stands on.", examples=[5000])]
+_Columns = Annotated[list[str] | None, Field(description="The stream's columns.", examples=[["x", "y"]])]
+_LogDensity = Annotated[
+    list[_Number], Field(description="Natural logarithms; null outside declared bounds.", examples=[[-1.84]])
+]
+
+
+def reply(body: object, status: int = 200, media_type: str = JSON) -> Response:
+    return Response(msgspec.json.encode(body), status, media_type=media_type)
+
+
+class StreamSettings(BaseModel):
+    """Every setting is optional."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    columns: list[str] | None = Field(None, description="Names, by which columns are matched.")
+    bounds: list[tuple[_Number, _Number] | None] | None = Field(
+        None, description="[low, high] for each column, with null for an open side."
+    )
+    units: float | list[float] | None = Field(None, description="By default they follow the data.")
+    memory: int | None = Field(None, description="The budget in bytes; 64 MiB by default.")
+    seed: int | None = Field(None, lt=2**64, description="For the sample; 0 by default.")
+
+
+class Problem(TypedDict):
+    title: Annotated[str, Field(examples=["Unprocessable Entity"])]
+    status: Annotated[int, Field(examples=[422])]
+    detail: Annotated[str, Field(examples=["Row 1 has 3 values, but row 0 has 2."])]
+
+
+class Health(TypedDict):
+    status: Annotated[str, Field(examples=["ok"])]
+
+
+class Listed(TypedDict):
+    name: Annotated[str, Field(examples=["flights"])]
+    count: Annotated[int, Field(description="Points accepted.", examples=[5000])]
+    columns: _Columns
+    dim: Annotated[int | None, Field(description="The number of columns.", examples=[2])]
+    nbytes: Annotated[int, Field(description="Memory in use.")]
+
+
+class Listing(TypedDict):
+    streams: list[Listed]
+
+
+class Description(Listed):
+    weight: float
+    outside: Annotated[int, Field(description="Points outside the declared bounds.")]
+    mean: list[_Number] | None
+    covariance: Annotated[list[list[_Number]] | None, Field(description="Divided by the weight.")]
+    bounds: list[tuple[_Number, _Number]] | None
+    units: float | tuple[float, ...] | None
+    memory: Annotated[int, Field(description="The budget in bytes.")]
+    seed: int
+
+
+class Acknowledgement(TypedDict):
+    accepted: Annotated[int, Field(examples=[2])]
+    skipped: Annotated[int, Field(description="Rows with a missing or infinite value, or a weight of 0.")]
+    outside: Annotated[int, Field(description="Accepted rows that lie outside the declared bounds.")]
+    count: Annotated[int, Field(description="The stream's total with this batch.", examples=[5000])]
+    columns: NotRequired[Annotated[list[str], Field(description="The named columns that were read.")]]
+    ignored: NotRequired[Annotated[list[str], Field(description="The other columns of the body.")]]
+
+
+class Densities(TypedDict):
+    density: Annotated[list[_Number], Field(description="null where it overflows.", examples=[[0.159]])]
+    log_density: _LogDensity
+    count: _Count
+
+
+class Rodeos(TypedDict):
+    bandwidths: Annotated[list[list[_Number]], Field(description="In data units.", examples=[[[0.2, 3.1]]])]
+    relevant: Annotated[list[list[bool]], Field(examples=[[[True, False]]])]
+    log_density: _LogDensity
+    effective_size: Annotated[list[_Number], Field(description="Sample points under the final kernel.")]
+    outside: list[bool]
+    point_mass: list[bool]
+    uncertain: list[bool]
+    columns: _Columns
+    count: _Count
+
+
+def acknowledge(receipt: Receipt) -> Acknowledgement:
+    return Acknowledgement(
+        accepted=receipt.accepted, skipped=receipt.skipped, outside=receipt.outside, count=receipt.total
+    )

@@ -1,0 +1,102 @@
+"""The parts of a request that several routes read, and their OpenAPI descriptions.
+
+The busy routes take these from the request itself. FastAPI's injection of each would cost more than a query.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from fastapi import Request
+from starlette.requests import HTTPConnection
+
+from pavestream import Schema
+from pavestream_service.errors import BadInputError, MediaTypeError
+from pavestream_service.formats import media
+from pavestream_service.formats.table import Selection, parse_names
+from pavestream_service.settings import MAX_BATCH_ID_LENGTH
+from pavestream_service.streams.registry import Registry
+
+PREFIX = "/v1/streams"
+
+OpenApi = dict[str, Any]
+
+
+def registry(connection: HTTPConnection) -> Registry:
+    found: Registry = connection.scope["state"]["registry"]
+    return found
+
+
+def stream_name(connection: HTTPConnection) -> str:
+    name: str = connection.path_params["name"]
+    return name
+
+
+def media_type(request: Request, accepted: Collection[str] = media.DECODERS) -> str:
+    given = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if given not in accepted:
+        raise MediaTypeError(f"Set Content-Type to {' or '.join(accepted)}; it is {given or 'missing'}.")
+    return given
+
+
+def selection(connection: HTTPConnection, schema: Schema) -> Selection:
+    if not connection.scope["query_string"]:
+        return Selection(expected=schema.columns)
+    given = connection.query_params
+    return Selection(parse_names(given.get("columns")), given.get("weights"), expected=schema.columns)
+
+
+def batch_id(request: Request) -> str | None:
+    key = request.headers.get("idempotency-key")
+    if key is not None and not 0 < len(key) <= MAX_BATCH_ID_LENGTH:
+        raise BadInputError(f"An Idempotency-Key has 1 to {MAX_BATCH_ID_LENGTH} characters.")
+    return key
+
+
+def _parameter(name: str, place: str, description: str, **more: Any) -> OpenApi:
+    return {"name": name, "in": place, "description": description, "schema": {"type": "string"}, **more}
+
+
+NAME = _parameter("name", "path", "The stream.", required=True, example="flights")
+COLUMNS = _parameter("columns", "query", "`a,b`: picks these columns, or names those of unnamed rows.")
+WEIGHTS = _parameter("weights", "query", "The column that holds the weights.")
+BATCH_ID = _parameter("Idempotency-Key", "header", "A request that is repeated with one key counts once.")
+POINT = _parameter(
+    "point",
+    "query",
+    "A point's values, separated by commas. Repeat it for several points.",
+    required=True,
+    schema={"type": "array", "items": {"type": "string"}},
+    example=["0.5,1"],
+)
+
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+
+_NUMBERS = {"type": "array", "items": {"type": ["number", "null"]}}
+ROWS = {
+    media.JSON: {
+        "schema": {
+            "type": "object",
+            "required": ["points"],
+            "additionalProperties": False,
+            "properties": {
+                "points": {"type": "array", "items": {"anyOf": [_NUMBERS, {"type": "object"}]}},
+                "weights": _NUMBERS,
+                "columns": {"type": "array", "items": {"type": "string"}},
+            },
+        },
+        "examples": {
+            "arrays": {"value": {"points": [[0.5, 1.0], [0.7, 1.2]]}},
+            "objects": {"value": {"points": [{"x": 0.5, "y": 1.0}, {"x": 0.7, "y": 1.2}]}},
+        },
+    },
+    media.CSV: {"schema": {"type": "string"}, "example": "x,y\n0.5,1.0\n0.7,1.2\n"},
+    media.NPY: BINARY,
+}
+
+
+def takes(*parameters: OpenApi, body: OpenApi | None = None, required: bool = True) -> OpenApi:
+    """A route's `openapi_extra`: the stream's name, these parameters, and a body of one of these types."""
+    described: OpenApi = {"parameters": [NAME, *parameters]}
+    if body is not None:
+        described["requestBody"] = {"required": required, "content": body}
+    return described

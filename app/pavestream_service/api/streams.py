@@ -1,0 +1,116 @@
+"""Listing, configuring, describing, removing, exporting and merging streams."""
+
+from fastapi import APIRouter, Request, Response
+
+from pavestream import DensityStream
+from pavestream_service.api import requests
+from pavestream_service.api.models import (
+    Acknowledgement,
+    Description,
+    Listed,
+    Listing,
+    StreamSettings,
+    acknowledge,
+    reply,
+)
+from pavestream_service.api.requests import BATCH_ID, BINARY, PREFIX, takes
+from pavestream_service.formats.media import JSON
+from pavestream_service.streams import changes
+from pavestream_service.streams.stream import Stream
+
+router = APIRouter(prefix=PREFIX, tags=["streams"])
+
+SUMMARY = "application/octet-stream"
+
+_SETTINGS = {
+    "schema": StreamSettings.model_json_schema(),
+    "example": {"columns": ["x", "y"], "bounds": [[0, None], [None, None]]},
+}
+
+
+@router.get("", response_model=Listing)
+async def list_streams(request: Request) -> Response:
+    """Every stream, in order of name."""
+    return reply(
+        Listing(streams=[_listed(each.name, each.summary) for each in requests.registry(request).all()])
+    )
+
+
+@router.put(
+    "/{name}", response_model=Description, openapi_extra=takes(body={JSON: _SETTINGS}, required=False)
+)
+async def configure(request: Request) -> Response:
+    """Create a stream with settings. Once it has points, its settings can be repeated but not changed."""
+    if body := await request.body():
+        requests.media_type(request, [JSON])
+    record = changes.configure(
+        StreamSettings.model_validate_json(body or b"{}").model_dump(exclude_none=True)
+    )
+    with requests.registry(request).writing(requests.stream_name(request)) as stream:
+        await stream.submit(record)
+    return await _describe(stream)
+
+
+@router.get("/{name}", response_model=Description, openapi_extra=takes())
+async def describe(request: Request) -> Response:
+    """The exact totals of all acknowledged points, and the settings."""
+    return await _describe(_existing(request))
+
+
+@router.delete("/{name}", status_code=204, openapi_extra=takes())
+async def delete(request: Request) -> Response:
+    """Remove a stream, with its settings and its idempotency keys."""
+    await _existing(request).submit(changes.delete())
+    return Response(status_code=204)
+
+
+@router.get(
+    "/{name}/snapshot",
+    response_class=Response,
+    responses={200: {"content": {SUMMARY: BINARY}}},
+    openapi_extra=takes(),
+)
+async def snapshot(request: Request) -> Response:
+    """The summary, for `DensityStream.from_bytes` or for `merge`. It holds a sample of raw points."""
+    return Response(await _existing(request).read(DensityStream.to_bytes), media_type=SUMMARY)
+
+
+@router.post(
+    "/{name}/merge", response_model=Acknowledgement, openapi_extra=takes(BATCH_ID, body={SUMMARY: BINARY})
+)
+async def merge(request: Request) -> Response:
+    """Add a summary from `snapshot` or `DensityStream.to_bytes`. A new stream becomes a copy of it."""
+    requests.media_type(request, [SUMMARY])
+    registry, batch_id, body = requests.registry(request), requests.batch_id(request), await request.body()
+    with registry.writing(requests.stream_name(request)) as stream:
+        record = await registry.workers.decode.run(lambda: changes.merge(body, batch_id))
+        return reply(acknowledge(await stream.submit(record)))
+
+
+def _existing(request: Request) -> Stream:
+    return requests.registry(request).get(requests.stream_name(request))
+
+
+def _listed(name: str, summary: DensityStream) -> Listed:
+    columns = None if summary.columns is None else list(summary.columns)
+    return Listed(name=name, count=summary.count, columns=columns, dim=summary.dim, nbytes=summary.nbytes)
+
+
+async def _describe(stream: Stream) -> Response:
+    def description(summary: DensityStream) -> Response:
+        bounds = summary.schema.bounds
+        return reply(
+            Description(
+                **_listed(stream.name, summary),
+                weight=summary.weight,
+                outside=summary.outside,
+                mean=summary.mean.tolist() if summary.count else None,
+                covariance=summary.covariance.tolist() if summary.count else None,
+                bounds=None if bounds is None else list(bounds),
+                units=summary.units,
+                memory=summary.memory,
+                seed=summary.seed,
+            )
+        )
+
+    return await stream.read(description)

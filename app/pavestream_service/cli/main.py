@@ -1,0 +1,91 @@
+"""Commands and their options. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import logging
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pavestream_service import __version__
+from pavestream_service.errors import ServiceError
+from pavestream_service.settings import Settings
+
+_Command = Callable[..., None]
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except ServiceError as error:
+            raise click.ClickException(str(error)) from error
+
+
+def _setting(option: str, field: str, **details: Any) -> Callable[[_Command], _Command]:
+    """An option of the server, with its default from `Settings` and its environment variable."""
+    envvar = f"PAVESTREAM_{field.upper()}"
+    return click.option(
+        option, field, default=getattr(Settings, field), envvar=envvar, show_envvar=True, **details
+    )
+
+
+@click.group(cls=_Commands, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Streaming multivariate density estimation in bounded memory."""
+
+
+@main.command()
+@_setting("--host", "host", help="The address to listen on.")
+@_setting("--port", "port", type=click.IntRange(0, 65535), help="The port; 0 takes any free one.")
+@_setting("--data-dir", "data_dir", type=click.Path(path_type=Path), help="Where streams are kept.")
+@_setting(
+    "--allowed-host",
+    "allowed_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="A name that clients may call the server by, besides localhost and IP addresses. Repeatable.",
+)
+@_setting("--max-streams", "max_streams", type=click.IntRange(1), help="The most streams at one time.")
+def serve(**options: Any) -> None:
+    """Run the service."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
+    # uvicorn finishes its requests and then raises the signal again, which must leave time to close the log.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        from pavestream_service import server
+
+        server.serve(Settings(**options))
+
+
+@main.command()
+@click.argument("name")
+@click.argument(
+    "files",
+    metavar="FILE...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+)
+@click.option(
+    "--url",
+    default=f"http://{Settings.host}:{Settings.port}",
+    envvar="PAVESTREAM_URL",
+    show_envvar=True,
+    help="The server.",
+)
+@click.option(
+    "--columns", metavar="A,B", help="The columns to read. Default: the stream's, or all with numbers."
+)
+@click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight.")
+def ingest(name: str, files: tuple[Path, ...], url: str, columns: str | None, weights: str | None) -> None:
+    """Add the rows of CSV, npy or JSON files to the stream NAME.
+
+    Every file is checked to its end before a row is sent, so a bad file changes nothing.
+    """
+    from pavestream_service.cli.ingest import ingest_files
+
+    ingest_files(name, files, url, columns, weights)

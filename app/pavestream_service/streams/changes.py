@@ -1,0 +1,35 @@
+"""Records for what users ask. Each is checked here first, so that a bad request never reaches the log."""
+
+import time
+from typing import Any
+
+from pavestream import DensityStream, Schema
+from pavestream_service.errors import BadInputError
+from pavestream_service.formats.table import Table
+from pavestream_service.log.records import Configure, Delete, Header, Merge, Record, pack
+from pavestream_service.settings import MAX_STREAM_MEMORY
+
+
+def points(table: Table, schema: Schema, batch_id: str | None) -> Record:
+    schema.batch(table.points, table.weights, table.columns)
+    change, payload = pack(table)
+    return Record(Header(change, time.time(), batch_id), payload)
+
+
+def configure(settings: dict[str, Any]) -> Record:
+    _check_memory(DensityStream(**settings))
+    return Record(Header(Configure(settings), time.time()))
+
+
+def merge(summary: bytes, batch_id: str | None) -> Record:
+    _check_memory(DensityStream.from_bytes(summary))
+    return Record(Header(Merge(), time.time(), batch_id), summary)
+
+
+def delete() -> Record:
+    return Record(Header(Delete(), time.time()))
+
+
+def _check_memory(summary: DensityStream) -> None:
+    if summary.memory > MAX_STREAM_MEMORY:
+        raise BadInputError(f"A stream's memory is at most {MAX_STREAM_MEMORY} bytes on a server.")

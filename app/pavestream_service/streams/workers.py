@@ -1,0 +1,51 @@
+"""Threads for what is too slow for the event loop. Each kind of work has its own, and its own queue."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from pavestream_service.errors import BusyError
+
+_Result = TypeVar("_Result")
+
+
+class Pool:
+    """Threads that refuse work once `most_jobs` are running or waiting."""
+
+    def __init__(self, name: str, threads: int, most_jobs: int | None = None) -> None:
+        self._name = name
+        self._executor = ThreadPoolExecutor(threads, thread_name_prefix=name)
+        self._most_jobs = most_jobs
+        self._jobs = 0
+
+    async def run(self, job: Callable[[], _Result], *, quick: bool = False) -> _Result:
+        """The job's result. A `quick` job runs on the spot, since a hand-over would cost more."""
+        if quick:
+            return job()
+        if self._jobs == self._most_jobs:
+            raise BusyError(f"{self._jobs} {self._name} jobs are waiting. Try again shortly.")
+        self._jobs += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._executor, job)
+        finally:
+            self._jobs -= 1
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
+class Workers:
+    def __init__(self) -> None:
+        cores = max(2, min(16, os.cpu_count() or 1))
+        self.decode = Pool("decode", cores, most_jobs=1024)
+        self.apply = Pool("apply", cores)  # at most one job a stream, here and in `fit`
+        self.fit = Pool("fit", cores)
+        self.describe = Pool("describe", cores, most_jobs=1024)  # waits for the record being applied
+        self.query = Pool("query", cores, most_jobs=1024)
+        self.rodeo = Pool("rodeo", cores, most_jobs=128)
+
+    def close(self) -> None:
+        for pool in (self.decode, self.apply, self.fit, self.describe, self.query, self.rodeo):
+            pool.close()
