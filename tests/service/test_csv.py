@@ -1,0 +1,99 @@
+"""The forms in which people bring CSV, read by the reader that the server and the command line share."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+from pavestream_service.errors import BadInputError
+from pavestream_service.formats import media
+from pavestream_service.formats.table import Selection
+
+CLEAN = "x,y\n1.5,-2\n3,4.25\n5,6e3\n"
+VALUES = [[1.5, -2], [3, 4.25], [5, 6000]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "decimal commas and tabs": GERMAN.replace(";", "\t"),
+    "quoted decimal commas": 'x,y\n"1,5",-2\n3,"4,25"\n5,6000\n',
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.strip(),
+    "title": "Survey of 2024\n\n" + CLEAN,
+    "title from a spreadsheet": "Survey,\n,\n" + CLEAN,
+    "title and decimal commas": "Messung, Mai\n\n" + GERMAN,
+    "comments": "# exported today\n# by me\n" + CLEAN,
+    "empty rows": "x,y\n\n1.5,-2\n,\n3,4.25\n  \n5,6e3\n\n\n",
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "data frame index": ",x,y\n0,1.5,-2\n1,3,4.25\n2,5,6e3\n",
+    "text columns": 'id,x,note,y\nA1,1.5,"a, b",-2\n77,3,"two\nlines",4.25\nC3,5,5" nail;,6e3\n',
+    "dates": "a,b,x,y,c\n2024-01-31,31.01.2024,1.5,-2,3/4/2026\n2024-02-01,1.2.2024,3,4.25,\n,,5,6e3,\n",
+    "empty column": "x,z,y\n1.5,,-2\n3,,4.25\n5,,6e3\n",
+}
+
+
+def read(text, **selection):
+    return media.decode(text if isinstance(text, bytes) else text.encode(), media.CSV, Selection(**selection))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_reads_as_the_clean_file(form):
+    table = read(FORMS[form])
+    assert (table.columns, table.points.tolist()) == (("x", "y"), VALUES)
+
+
+@pytest.mark.parametrize(
+    "text", [CLEAN, GERMAN, gzip.compress(CLEAN.encode())], ids=["clean", "german", "gzip"]
+)
+def test_columns_in_another_order_and_case(text):
+    assert read(text, expected=("Y", "X")).points.tolist() == [row[::-1] for row in VALUES]
+
+
+@pytest.mark.parametrize("text", [CLEAN, GERMAN])
+def test_no_header(text):
+    table = read(text[4:])
+    assert (table.columns, table.points.tolist()) == (None, VALUES)
+    assert read(text[4:], columns=("a", "b")).columns == ("a", "b")
+
+
+def test_missing_values_are_nan_also_in_the_first_row():
+    table = read("1,NA\n2,\n3, n/a\n4\n5,6\n")
+    np.testing.assert_array_equal(table.points, [[1, np.nan], [2, np.nan], [3, np.nan], [4, np.nan], [5, 6]])
+
+
+def test_hundreds_of_columns():
+    values = np.arange(1500.0).reshape(3, 500)
+    lines = [[f"c{at}" for at in range(500)], *values.tolist()]
+    assert read("\n".join(",".join(map(str, line)) for line in lines)).points.tolist() == values.tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y\n1,2o\n3,4\n", "Row 2, column 'y': '2o'"),
+        ("x,y\n" + "1,2\n" * 200_000 + "1,O.5\n", "Row 200002, column 'y': 'O.5'"),
+        ("1,2o\n3,4\n5,6\n", "Row 1, column 2: '2o'"),
+        ("x,y\n1,2\n3,4\n5,6,7\n", "Row 4 has more than 2 cells"),
+        ('x,y\n1,"1,234"\n2,"5,678"\n', "Row 2, column 'y': '1,234'"),
+        ("x;y\n1,5;1.234\n", "Row 2, column 'y': '1.234'"),
+        ("x,y\nm,kg\n1,2\n3,4\n", "Row 2, column 'x': 'm'"),
+        ('x,y,note\n1,2,"open\n3,4,b\n', "Row 2, column 'note': a quote is not closed"),
+        ("x,x\n1,2\n", "'x' appears more than once"),
+        ("name,city\nAda,Bern\n", "No column holds numbers"),
+        ("x,y,city\n1,2,Zürich\n".encode("latin-1"), "UTF-8"),
+        ("", "empty"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_fault_is_named(text, cause):
+    with pytest.raises(BadInputError) as error:
+        read(text)
+    assert cause in str(error.value)

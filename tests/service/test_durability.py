@@ -1,0 +1,138 @@
+"""What survives a crash, and what the data folder refuses."""
+
+import itertools
+import json
+import signal
+import sqlite3
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+import httpx
+import numpy as np
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from tests.service.support import NPY, SUMMARY, Server, assert_moments, cli, normal, npy, ok, refused
+
+
+def test_answers_are_the_same_after_a_crash_and_after_a_stop(tmp_path):
+    probes = normal(5, seed=77)
+
+    def answers():
+        names = [each["name"] for each in ok(server.http.get(f"{server.url}/v1/streams"))["streams"]]
+        return {
+            name: (
+                server.describe(name) | {"nbytes": 0},
+                *(server.ask(name, q, probes) for q in ("density", "rodeo")),
+            )
+            for name in names
+        }
+
+    with Server(tmp_path, "--max-streams", "4") as server:
+        ok(server.http.put("long", json={"columns": ["x", "y"], "memory": 2**21, "seed": 3}))
+        first = server.add("long", normal(10), headers={"Idempotency-Key": "first"})
+        for seed in range(130):  # 200 MB, and so many snapshots
+            server.add("long", normal(100_000, seed=seed) ** 3)
+        server.add("short", normal(300))
+        ok(server.http.post("short/merge", content=server.http.get("long/snapshot").content, headers=SUMMARY))
+        for name in ("again", "gone"):
+            server.add(name, normal(9, 3))
+        assert "--max-streams" in refused(server.http.put("fifth"), 409)
+        for name in ("again", "gone"):
+            server.http.delete(name).raise_for_status()
+        server.add("again", normal(50))
+        before = answers()
+        assert list(before) == ["again", "long", "short"]
+        assert sum(file.stat().st_size for file in tmp_path.iterdir()) < 60e6
+
+        server.crash_and_restart()
+        assert answers() == before
+        assert server.add("long", normal(10), headers={"Idempotency-Key": "first"}) == first
+
+        assert server.stop(signal.SIGTERM) == 0
+        assert [file.name for file in tmp_path.iterdir()] == ["log.sqlite3"]
+        server.start()
+        assert answers() == before
+
+
+def test_kill_under_concurrent_ingest_loses_and_doubles_nothing(tmp_path):
+    numbers, sent, unanswered, by_socket = itertools.count(), [], [], []
+    progress = threading.Semaphore(0)
+
+    def batch(number):
+        return normal(1 + 30_000 * (number % 2), seed=number) + number
+
+    def post(number):
+        server.add("http", batch(number), headers={"Idempotency-Key": str(number)})
+
+    def produce_by_http():
+        for number in numbers:
+            sent.append(number)
+            try:
+                post(number)
+            except httpx.TransportError:
+                return unanswered.append(number)
+            progress.release()
+
+    def produce_by_socket(socket):
+        with socket, suppress(ConnectionClosed):
+            while True:
+                socket.send(npy(normal(100)))
+                by_socket.append(json.loads(socket.recv(60))["count"])
+
+    with Server(tmp_path) as server:
+        for _ in range(3):
+            socket = server.socket("socket")
+            with ThreadPoolExecutor(5) as pool:
+                jobs = [
+                    pool.submit(produce_by_socket, socket),
+                    *(pool.submit(produce_by_http) for _ in range(4)),
+                ]
+                moved = all(progress.acquire(timeout=60) for _ in range(60))
+                server.process.kill()
+            assert moved
+            assert [job.exception() for job in jobs] == [None] * 5
+            server.crash_and_restart()
+
+            least = sum(len(batch(number)) for number in sent if number not in unanswered)
+            assert server.describe("http")["count"] >= least
+            assert server.describe("socket")["count"] - by_socket[-1] in (0, 100)
+            while unanswered:
+                post(unanswered.pop())
+            assert_moments(server.describe("http"), np.concatenate([batch(number) for number in sent]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_full_disk_refuses_batches_and_keeps_the_rest(tmp_path):
+    import resource
+
+    points = normal(1000)
+    with Server(tmp_path) as server:
+        server.add("a", points)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (2**20, resource.RLIM_INFINITY))
+        for name in ("a", "b"):
+            refused(server.http.post(f"{name}/points", content=npy(normal(200_000)), headers=NPY), 503)
+        assert server.ask("a", "density", [[0, 0]])["count"] == 1000
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        server.add("a", points)
+        server.crash_and_restart()
+        assert_moments(server.describe("a"), np.concatenate([points, points]))
+        refused(server.http.get("b"), 404)
+
+
+def test_a_second_server_is_turned_away(server, tmp_path):
+    same_folder = cli("serve", "--port", 0, "--data-dir", server.folder)
+    assert (same_folder.returncode, "Another server" in same_folder.stderr) == (1, True)
+    same_port = cli("serve", "--port", server.port, "--data-dir", tmp_path)
+    assert (same_port.returncode, "--port" in same_port.stderr) == (1, True)
+
+
+def test_a_folder_of_another_format_is_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as database:
+        database.execute("PRAGMA user_version = 99")
+    result = cli("serve", "--port", 0, "--data-dir", tmp_path)
+    assert (result.returncode, "format 99" in result.stderr) == (1, True)
+    with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as database:
+        assert database.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,)
