@@ -23,6 +23,7 @@ BODIES = {
     "bare": (JSON, json.dumps(ROWS)),
     "objects": (JSON, json.dumps({"points": [{"x": x, "id": "a", "y": y} for x, y in ROWS]})),
     "charset": ({"Content-Type": "Application/JSON; charset=utf-8"}, json.dumps({"points": ROWS})),
+    "byte-order mark": (JSON, json.dumps(ROWS).encode("utf-8-sig")),
     "csv": (CSV, TEXT),
     "gzip": (CSV | {"Content-Encoding": "gzip"}, gzip.compress(TEXT.encode())),
     "npy": (NPY, npy(POINTS)),

@@ -41,10 +41,11 @@ def create_app(registry: Registry, allowed_hosts: Iterable[str]) -> FastAPI:
         version=__version__,
         lifespan=lifespan,
         redoc_url=None,
-        responses=problems.documented(),
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.add_middleware(Guard, allowed_hosts=allowed_hosts)
     problems.install(app)
-    for router in (queries.router, ingest.router, streams.router, _server):  # the busiest is matched first
-        app.include_router(router)
+    # One flat list, the busiest first: include_router would match every request twice.
+    for router in (queries.router, ingest.router, streams.router, _server):
+        app.router.routes.extend(router.routes)
     return app

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import suppress
 
 import msgspec
-from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
+from fastapi import Request, Response, WebSocket, WebSocketDisconnect
 from starlette.requests import HTTPConnection
 
 from pavestream_service.api import problems, requests
 from pavestream_service.api.models import Acknowledgement, acknowledge, reply
-from pavestream_service.api.requests import BATCH_ID, COLUMNS, PREFIX, ROWS, WEIGHTS, takes
+from pavestream_service.api.requests import BATCH_ID, COLUMNS, ROWS, WEIGHTS, takes
 from pavestream_service.formats import media
 from pavestream_service.log.records import Record
 from pavestream_service.names import check_name
@@ -18,7 +18,7 @@ from pavestream_service.settings import MIB
 from pavestream_service.streams import changes
 from pavestream_service.streams.state import Receipt
 
-router = APIRouter(prefix=PREFIX, tags=["ingest"])
+router = requests.router("ingest")
 
 # A connection is read no further while this much of it awaits an acknowledgement.
 WINDOW_FRAMES = 256

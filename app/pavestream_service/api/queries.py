@@ -1,18 +1,18 @@
 """Queries at points. Each takes them by POST, in any format that ingest reads, or by GET."""
 
 import numpy as np
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from pavestream import Estimate
 from pavestream_service.api import requests
 from pavestream_service.api.models import Densities, Rodeos, reply
-from pavestream_service.api.requests import COLUMNS, POINT, PREFIX, ROWS, takes
+from pavestream_service.api.requests import COLUMNS, POINT, ROWS, takes
 from pavestream_service.errors import BadInputError, TooLargeError
 from pavestream_service.formats import media
 from pavestream_service.formats.table import Floats, Table
 from pavestream_service.settings import MAX_DENSITY_POINTS, MAX_RODEO_POINTS, MAX_RODEO_VALUES
 
-router = APIRouter(prefix=PREFIX, tags=["queries"])
+router = requests.router("queries")
 
 _BY_POST, _BY_GET = takes(COLUMNS, body=ROWS), takes(POINT, COLUMNS)
 _QUICK_VALUES = 512

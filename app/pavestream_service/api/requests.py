@@ -6,19 +6,22 @@ The busy routes take these from the request itself. FastAPI's injection of each 
 from collections.abc import Collection
 from typing import Any
 
-from fastapi import Request
+from fastapi import APIRouter, Request
 from starlette.requests import HTTPConnection
 
 from pavestream import Schema
+from pavestream_service.api import problems
 from pavestream_service.errors import BadInputError, MediaTypeError
 from pavestream_service.formats import media
 from pavestream_service.formats.table import Selection, parse_names
 from pavestream_service.settings import MAX_BATCH_ID_LENGTH
 from pavestream_service.streams.registry import Registry
 
-PREFIX = "/v1/streams"
-
 OpenApi = dict[str, Any]
+
+
+def router(tag: str) -> APIRouter:
+    return APIRouter(prefix="/v1/streams", tags=[tag], responses=problems.documented())
 
 
 def registry(connection: HTTPConnection) -> Registry:

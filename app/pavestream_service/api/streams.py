@@ -1,6 +1,6 @@
 """Listing, configuring, describing, removing, exporting and merging streams."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from pavestream import DensityStream
 from pavestream_service.api import requests
@@ -13,12 +13,12 @@ from pavestream_service.api.models import (
     acknowledge,
     reply,
 )
-from pavestream_service.api.requests import BATCH_ID, BINARY, PREFIX, takes
+from pavestream_service.api.requests import BATCH_ID, BINARY, takes
 from pavestream_service.formats.media import JSON
 from pavestream_service.streams import changes
 from pavestream_service.streams.stream import Stream
 
-router = APIRouter(prefix=PREFIX, tags=["streams"])
+router = requests.router("streams")
 
 SUMMARY = "application/octet-stream"
 

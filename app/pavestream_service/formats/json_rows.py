@@ -4,6 +4,7 @@ Rows are all arrays or all objects. `null` is a missing value. Decoding is typed
 errors rather than numbers.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -38,6 +39,7 @@ _PIECE_BYTES = 2**16
 
 
 def decode(body: bytes, selection: Selection) -> Table:
+    body = body.removeprefix(codecs.BOM_UTF8)
     try:
         bare = _OPENING.match(body)
         parts = _Body(msgspec.Raw(body)) if bare else _BODY.decode(body)

@@ -43,8 +43,9 @@ class Estimates:
         gap = min(self._fit_seconds, MAX_GAP)
         if not (self._recent() and await self._activity.continues(gap) and (estimate := self._recent())):
             return None
-        if time.monotonic() - self._began + 2 * self._fit_seconds > MAX_AGE:
-            self._shared_fit()  # ready by the time that this estimate is too old
+        ageing = time.monotonic() - self._began + 2 * self._fit_seconds > MAX_AGE
+        if ageing or self.summary.cached_estimate(MAX_LAG / 2) is None:
+            self._shared_fit()  # so that the next is ready before this one is too far behind
         return estimate
 
     def _recent(self) -> Estimate | None:
