@@ -69,7 +69,7 @@ def request(path, body=None, media_type="application/json"):
 
 
 def load(port, message, seconds, connections=CONNECTIONS):
-    """Requests a second, and each one's latency. A bare client: httpx would cost more than the server does."""
+    """Requests a second, and each one's latency. A bare client: httpx costs more than the server does."""
     latencies = []
 
     async def repeat(end):

@@ -30,10 +30,10 @@ class Server:
     def __exit__(self, *_):
         self.stop(signal.SIGKILL)
 
-    def start(self, **popen):
+    def start(self):
         """Returns once it listens: after a restart, on the same port."""
         arguments = ["serve", "--port", str(self.port), "--data-dir", str(self.folder), *self.options]
-        self.process = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, **popen)
+        self.process = subprocess.Popen([*COMMAND, *arguments], stderr=subprocess.PIPE, text=True)
         self.log = []
         for line in self.process.stderr:
             self.log.append(line)

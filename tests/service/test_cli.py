@@ -14,7 +14,7 @@ import pytest
 from pavestream import schema
 from pavestream_service.cli import spool
 from pavestream_service.cli.remote import RemoteStream
-from tests.service.support import COMMAND, assert_moments, cli, normal, npy, refused
+from tests.service.support import COMMAND, Server, assert_moments, cli, normal, npy, refused
 
 
 def test_files_of_every_kind_go_into_one_stream(server, name, tmp_path):
@@ -88,6 +88,14 @@ def test_a_batch_whose_answer_is_lost_counts_once(server, name, monkeypatch):
     with closing(RemoteStream(server.url, name)) as stream:
         assert stream.add(npy(normal(5)), {})["count"] == 5
     assert (lost, server.describe(name)["count"]) == ([5], 5)
+
+
+def test_options_come_from_the_environment_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("PAVESTREAM_MAX_STREAMS", "1")
+    monkeypatch.setenv("PAVESTREAM_ALLOWED_HOSTS", "a.example b.example")
+    with Server(tmp_path) as server:
+        assert server.add("first", [[1]], headers={"Host": "b.example"})["count"] == 1
+        refused(server.http.put("second"), 409)
 
 
 def test_no_server(tmp_path):

@@ -136,3 +136,14 @@ def test_a_folder_of_another_format_is_left_alone(tmp_path):
     assert (result.returncode, "format 99" in result.stderr) == (1, True)
     with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as database:
         assert database.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,)
+
+
+def test_a_damaged_snapshot_stops_the_start(tmp_path):
+    with Server(tmp_path) as server:
+        server.add("large", normal(1_100_000))
+        assert server.stop() == 0
+    with closing(sqlite3.connect(tmp_path / "log.sqlite3")) as database, database:
+        (state,) = database.execute("SELECT state FROM snapshots").fetchone()
+        database.execute("UPDATE snapshots SET state = ?", [state[:50_000] + b"damage" + state[50_006:]])
+    result = cli("serve", "--port", 0, "--data-dir", tmp_path)
+    assert (result.returncode, "stream 'large' is damaged" in result.stderr) == (1, True)

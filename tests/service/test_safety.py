@@ -6,6 +6,7 @@ import gzip
 import numpy as np
 import pytest
 
+from pavestream_service.api import guard
 from pavestream_service.errors import BusyError
 from pavestream_service.streams.workers import Pool
 from tests.service.support import CSV, JSON, NPY, npy, ok, refused
@@ -69,6 +70,27 @@ def test_a_full_queue_refuses_work_until_it_drains():
 
     assert list(map(type, asyncio.run(outcomes()))) == [int, int, BusyError, int]
     pool.close()
+
+
+def test_bodies_in_hand_are_bounded_together(monkeypatch):
+    monkeypatch.setattr(guard, "MAX_HELD_BYTES", 5 * 2**20)
+
+    async def hold_body(scope, receive, send):
+        await receive()
+        await asyncio.sleep(0)
+
+    def post(size):
+        async def receive():
+            return {"type": "http.request", "body": bytes(size)}
+
+        return guarded({"type": "http", "headers": []}, receive, None)
+
+    async def outcomes():
+        together = await asyncio.gather(*map(post, [2**22, 2**22, 100]), return_exceptions=True)
+        return [*together, await post(2**22)]
+
+    guarded = guard.Guard(hold_body, [])
+    assert [isinstance(each, BusyError) for each in asyncio.run(outcomes())] == [False, True, False, False]
 
 
 def test_unknown_routes_and_methods_are_problems(server):
