@@ -15,9 +15,10 @@ from pavestream.schema import LARGEST_VALUE, Schema
 from pavestream.settings import Settings, read_settings
 from pavestream.summary.cells import GRAIN, LOW, WEIGHT, cell_size
 from pavestream.summary.grow import Leaves
-from pavestream.summary.lattice import GAP, LOWER, STEP
+from pavestream.summary.lattice import GAP, STEP, STRETCH
+from pavestream.summary.paving import Paving
 from pavestream.summary.rows import Rows
-from pavestream.summary.summary import Paving, Summary
+from pavestream.summary.summary import Summary
 from pavestream.summary.tree import Tree
 
 VERSION = 1
@@ -52,7 +53,12 @@ def encode(settings: Settings, schema: Schema, summary: Summary | None) -> bytes
         }
         arrays = [totals.mean_parts, totals.lower_covariance, *sample.rows.view(), *summary.pending.view()]
         if paving:
-            arrays += [paving.frame[:, :LOWER], *paving.leaves.tree, paving.leaves.cells, paving.leaves.ranks]
+            arrays += [
+                paving.frame[:, :STRETCH],
+                *paving.leaves.tree,
+                paving.leaves.cells,
+                paving.leaves.ranks,
+            ]
     text = json.dumps(header).encode()
     parts = [text, *(np.ascontiguousarray(a, a.dtype.newbyteorder("<")).reshape(-1).data for a in arrays)]
     checksum = 0
@@ -144,11 +150,11 @@ def _restore(summary: Summary, fields: dict[str, Any], arrays: _Arrays) -> None:
 
 def _read_paving(summary: Summary, arrays: _Arrays, leaves: int, fullest: float) -> Paving:
     dim, splits = summary.dim, leaves - 1
-    frame = np.hstack([arrays.take(dim, LOWER), summary.bounds])
+    frame = np.hstack([arrays.take(dim, STRETCH), np.ones((dim, 1)), summary.bounds])
     tree = Tree(arrays.take(splits, kind="u4"), arrays.take(splits), arrays.take(splits, 2, kind="u4"))
     cells, ranks = arrays.take(leaves, cell_size(dim)), arrays.take(leaves)
     _require(
-        np.isfinite(frame[:, :LOWER]).all() and (frame[:, [STEP, GAP]] >= 0).all(), "its frame is unusable"
+        np.isfinite(frame[:, :STRETCH]).all() and (frame[:, [STEP, GAP]] >= 0).all(), "its frame is unusable"
     )
     _require(
         (tree.axis < dim).all()

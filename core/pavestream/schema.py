@@ -49,7 +49,7 @@ class Schema:
         """Check points for ingest. `columns` names the columns of an array or a list of rows."""
         values, names = self._read(points, columns)
         rows = len(values)
-        kept = None if _all_modest(values) else self._finite_rows(values)
+        kept = None if _all_modest(values.ravel()) else self._finite_rows(values)
         if weights is not None:
             weights = _read_weights(weights, rows)
             counted = (weights > 0) & (weights < np.inf)
@@ -65,7 +65,7 @@ class Schema:
     def queries(self, points: Any, columns: Sequence[str] | None = None) -> Floats:
         """Check query points, and return them read-only with shape (m, d)."""
         values, _ = self._read(points, columns)
-        if not _all_modest(values):
+        if not _all_modest(values.ravel()):
             row = int(np.argmin(self._finite_rows(values)))
             raise InputError(f"row {row} has a missing or infinite value, so it cannot be looked up")
         return values
@@ -129,8 +129,8 @@ def _read_weights(data: Any, rows: int) -> Floats:
 
 
 @kernel
-def _all_modest(values: Floats) -> bool:
-    flat, good = values.ravel(), 0
+def _all_modest(flat: Floats) -> bool:
+    good = 0
     for i in range(len(flat)):
         good += abs(flat[i]) <= LARGEST_VALUE
     return good == len(flat)

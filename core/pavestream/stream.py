@@ -240,7 +240,8 @@ def _covers(estimate: Estimate, count: int, weight: float, lag: float) -> bool:
 def warm_up() -> None:
     """Compile every kernel, or load it from the disk cache, so that no later call waits for the compiler."""
     stream = DensityStream(memory=2**18)
-    points = np.random.default_rng(0).normal(size=(2000, 2))
+    points = np.random.default_rng(0).normal(size=(2000, 2)) ** 3
+    points[:, 1] += points[:, 0]
     stream.update(points)
     stream.merge(stream)
     stream.logpdf(points[:1])

@@ -12,31 +12,33 @@ from pavestream.numerics.jit import inline
 from pavestream.summary.lattice import GAP, LOWER, ORIGIN, UPPER
 
 # A background is an array of shape (d, 5) with these columns.
-_CENTRE, _INVERSE_SCALE, _LOG_PEAK, _LOWER, _UPPER = range(5)
+CENTRE, INVERSE_SCALE, LOG_PEAK, LOW, HIGH = range(5)
 
 
 def fit_background(sample: Floats, frame: Floats) -> Floats:
-    """From a sample (n, d) and its frame."""
+    """From a sample (n, d) and its frame. The scale is the upper quartile of the distances that are not 0."""
     centre, lower, upper = frame[:, ORIGIN], frame[:, LOWER], frame[:, UPPER]
-    distances = np.sort(np.abs(sample[:: -(-len(sample) // 1024)] - centre), axis=0)
-    scale = np.maximum(np.maximum(distances[len(distances) * 3 // 4], frame[:, GAP]), 1e-307)
+    distances = np.sort(np.abs(sample[:: len(sample) // 1024 | 1] - centre), axis=0)
+    quartile = len(distances) - 1 - (distances > 0).sum(axis=0) // 4
+    scale = np.maximum(distances[quartile, np.arange(len(frame))], frame[:, GAP])
     mass = np.arctan2(upper - centre, scale) - np.arctan2(lower - centre, scale)
     return np.column_stack([centre, 1 / scale, -np.log(scale) - np.log(mass), lower, upper])
 
 
 @inline
-def background_log_density(background: Floats, point: Floats) -> float:
+def background_density(background: Floats, point: Floats) -> tuple[float, float]:
+    """Returns (level, height), where the density is height * exp(level)."""
     total, falls = 0.0, 1.0
     for j in range(len(background)):
-        if not background[j, _LOWER] <= point[j] <= background[j, _UPPER]:
-            return -math.inf
-        apart = abs(point[j] - background[j, _CENTRE])
-        z = apart * background[j, _INVERSE_SCALE]
-        total += background[j, _LOG_PEAK]
-        if z < 1e50 and falls < 1e200:
+        if not background[j, LOW] <= point[j] <= background[j, HIGH]:
+            return -math.inf, 1.0
+        apart = abs(point[j] - background[j, CENTRE])
+        z = apart * background[j, INVERSE_SCALE]
+        total += background[j, LOG_PEAK]
+        if z < 1e50 and falls < 1e100:
             falls *= 1 + z * z
         elif z < 1e50:
             total -= math.log1p(z * z)
         else:
-            total -= 2 * (math.log(apart) + math.log(background[j, _INVERSE_SCALE]))
-    return total - math.log(falls)
+            total -= 2 * (math.log(apart) + math.log(background[j, INVERSE_SCALE]))
+    return total, 1 / falls

@@ -1,49 +1,87 @@
-"""The smooth density of a summary."""
-
-import math
+"""Fitting the smooth density of a summary."""
 
 import numpy as np
 
-from pavestream.estimate.background import background_log_density, fit_background
-from pavestream.estimate.smooth import Smooth, leaf_log_density, log_add, smooth
-from pavestream.numerics.arrays import Floats
-from pavestream.numerics.jit import kernel
-from pavestream.summary.cells import GRAIN, WEIGHT
+from pavestream.estimate.evidence import Evidence, gather_evidence
+from pavestream.estimate.factor import Fit, fit_factor
+from pavestream.estimate.lookup import Product
+from pavestream.estimate.prune import Pruned, pool_upward, prune
+from pavestream.numerics.arrays import Floats, Ints
+from pavestream.summary.cells import GRAIN, cell_size, select_axes
+from pavestream.summary.dependence import PLAIN
+from pavestream.summary.grow import Leaves, grow
+from pavestream.summary.lattice import STRETCH
 from pavestream.summary.summary import Summary
-from pavestream.summary.tree import BLOCK, Tree, descend
+from pavestream.summary.tree import NO_SPLITS
+
+_MOST_PARTS = 32
+_PART_ENTRIES = 32768  # in the matrices of all parts together, which bounds the time of a fit and a look-up
+_LATTICES = 4  # averaged for a stream of one column
 
 
-class Density:
-    def __init__(self, summary: Summary) -> None:
-        leaves, frame = summary.grown(summary.cells)
-        self._smooth, _ = smooth(leaves, frame, summary.budget.estimate)
-        self._background = fit_background(summary.sample.rows.view()[0], frame)
-        shares = leaves.cells[:, WEIGHT] / leaves.cells[:, WEIGHT].sum()
-        size = leaves.cells[:, WEIGHT].sum() / (shares @ leaves.cells[:, GRAIN])
-        self._smooth.terms[:, 0] += math.log(size / (size + 1))
-        self._arguments = (*self._smooth.tree, *self._smooth[1:], self._background, -math.log(size + 1))
+def fit_density(summary: Summary) -> Product:
+    leaves, frame, groups = summary.grown(summary.cells)
+    dim, memory = len(frame), summary.budget.estimate
+    cells = pool_upward(leaves.tree, leaves.cells, dim)
+    evidence = gather_evidence(summary.sample, leaves.tree, cells, frame)
+    cells[:, GRAIN] *= evidence.copies
+    pavings = [prune(leaves.tree, cells, frame, memory // (2 if dim > 1 else _LATTICES + 1))]
+    if dim == 1:
+        pavings += [_on_stretched_lattice(summary, frame, k, evidence.copies) for k in range(1, _LATTICES)]
+    root = cells[:1].copy()
+    del leaves, cells
 
-    @property
-    def nbytes(self) -> int:
-        return self._smooth.nbytes + self._background.nbytes
+    if len(labels := np.unique(groups)) > 1:
+        # Independent groups of axes are learnt far sooner apart. That holds unless the tests missed some
+        # dependence, or the stream is so long that the paving of all axes beats what the sample can give.
+        fits = [_fit_group(summary, frame, root, evidence, groups, label) for label in labels]
+        joint = fit_factor(pavings, frame, evidence, 0)
+        if _expected_likelihood(fits, evidence) > _expected_likelihood([joint], evidence):
+            return Product([fit.factor for fit in fits])
+    settled = (groups == PLAIN).all() and len(pavings[0].terms) <= 2
+    return Product([fit_factor(pavings, frame, evidence, 0 if settled else _most_parts(dim, memory)).factor])
 
-    def logpdf(self, points: Floats) -> Floats:
-        out = np.empty(len(points))
-        _logpdf(self._arguments, points, out)
-        return out
+
+def _most_parts(dim: int, memory: int) -> int:
+    return min(_MOST_PARTS, _PART_ENTRIES // dim**2, memory // (20 * (dim + 1) ** 2))
 
 
-@kernel
-def _logpdf(arguments, points: Floats, out: Floats) -> None:
-    axis, plane, children, first, above, terms, background, log_share = arguments
-    fitted = Smooth(Tree(axis, plane, children), first, above, terms)
-    nodes, walking = np.empty(BLOCK, np.uint32), np.empty(BLOCK + 1, np.uint32)
-    z = np.empty(points.shape[1])
-    for start in range(0, len(points), BLOCK):
-        block = points[start : start + BLOCK]
-        for i in range(len(block)):
-            nodes[i] = 0
-        descend(fitted.tree, block, nodes, walking)
-        for i in range(len(block)):
-            total = leaf_log_density(fitted, nodes[i] - len(axis), block[i], z)
-            out[start + i] = log_add(total, log_share + background_log_density(background, block[i]))
+def _pruned(leaves: Leaves, frame: Floats, memory: int, copies: float) -> Pruned:
+    cells = pool_upward(leaves.tree, leaves.cells, len(frame))
+    cells[:, GRAIN] *= copies
+    return prune(leaves.tree, cells, frame, memory)
+
+
+def _on_stretched_lattice(summary: Summary, frame: Floats, turn: int, copies: float) -> Pruned:
+    """The same data, split at other places. An average of such pavings has smaller steps than any one."""
+    frame = frame.copy()
+    frame[:, STRETCH] = 2 ** (turn / _LATTICES)
+    points, weights = summary.pending.view()
+    leaves = grow(points, weights, summary.cells, frame, summary.budget.leaves // 4, summary.paved)
+    return _pruned(leaves, frame, summary.budget.estimate // (_LATTICES + 1), copies)
+
+
+def _fit_group(
+    summary: Summary, frame: Floats, root: Floats, evidence: Evidence, groups: Ints, label: int
+) -> Fit:
+    axes = np.flatnonzero(groups == label)
+    memory, frame = summary.budget.estimate * len(axes) // len(groups), frame[axes]
+    if label == PLAIN:
+        paving = prune(NO_SPLITS, select_axes(root, len(groups), axes), frame, memory)
+    else:
+        points = summary.sample.rows.view()[0].take(axes, axis=1)
+        most = max(summary.budget.leaves * len(axes) // (2 * len(groups)), 2)
+        weights = np.maximum(evidence.shares, 1e-300)
+        leaves = grow(points, weights, np.empty((0, cell_size(len(axes)))), frame, most, len(points))
+        paving = _pruned(leaves, frame, memory // 2, max(1 / (weights @ weights) / evidence.size, 1.0))
+        paving = paving._replace(optimism=paving.optimism * evidence.size / evidence.worth)
+    evidence = evidence._replace(points=evidence.points.take(axes, axis=1))
+    fit = fit_factor(
+        [paving], frame, evidence, 0 if label == PLAIN or len(axes) == 1 else _most_parts(len(axes), memory)
+    )
+    return fit._replace(factor=fit.factor._replace(axes=axes))
+
+
+def _expected_likelihood(fits: list[Fit], evidence: Evidence) -> float:
+    seen = Product([fit.factor for fit in fits]).logpdf(evidence.points)
+    return float(evidence.shares @ seen) - sum(fit.optimism for fit in fits)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pavestream.estimate.density import Density
+from pavestream.estimate.density import fit_density
 from pavestream.numerics.arrays import Floats, frozen
 from pavestream.rodeo import Rodeo, RodeoResult
 from pavestream.schema import Schema
@@ -19,7 +19,7 @@ class Estimate:
         self.schema = schema
         self.count = summary.totals.count
         self.weight = summary.totals.weight
-        self._density = Density(summary)
+        self._density = fit_density(summary)
         self._sample = summary.sample.rows
         self._bounds = summary.bounds
         self._rodeo: Rodeo | None = None

@@ -27,18 +27,21 @@ _CAUTION = 1.25  # nats charged for each fitted parameter
 
 
 @kernel
-def fit_cell(cell: Floats, frame: Floats, box: Floats, term: Floats, work: Floats) -> float:
-    """Fit `term` to a cell, with weight 1, and return the log-likelihood expected for each fresh point.
+def fit_cell(cell: Floats, frame: Floats, box: Floats, term: Floats, work: Floats) -> tuple[float, float]:
+    """Fit `term` to a cell, with weight 1.
+
+    Returns the log-likelihood expected of a fresh point, and by how much the cell's own points exceed that.
 
     `box` comes in as the space that the cell may fill, and leaves with its empty margins cut off.
     `work` is scratch of shape (2 d + 1, d).
     """
     dim = len(frame)
     size = max(cell[WEIGHT] / cell[GRAIN], 1.0)
-    score = 0.0
+    score = optimism = 0.0
     for axis in range(dim):
-        score += _fit_axis(cell, frame, axis, size, box, term)
-    score += _join_axes(cell, frame, size, term, work)
+        likelihood, cost = _fit_axis(cell, frame, axis, size, box, term)
+        score, optimism = score + likelihood - cost / size, optimism + cost / size
+    gain, used = _join_axes(cell, frame, size, term, work)
     term[0] = 0.0
     for j in range(dim):
         curvature = bent(
@@ -46,11 +49,13 @@ def fit_cell(cell: Floats, frame: Floats, box: Floats, term: Floats, work: Float
         )
         term[field(j, terms.CURVATURE)], term[field(j, terms.WIDTH)] = curvature, abs(curvature) ** -0.5
         term[0] += math.log(term[field(j, terms.SCALE)] / term[field(j, terms.WIDTH)])
-    return score
+    return score + gain, optimism + used
 
 
 @kernel
-def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, term: Floats) -> float:
+def _fit_axis(
+    cell: Floats, frame: Floats, axis: int, size: float, box: Floats, term: Floats
+) -> tuple[float, float]:
     lows, highs = hull(cell, len(frame))
     low, high, bottom, top = lows[axis], highs[axis], box[BOTTOM, axis], box[TOP, axis]
     step = frame[axis, STEP]
@@ -94,7 +99,7 @@ def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, 
     box[BOTTOM, axis], box[TOP, axis], box[DEVIATION, axis] = bottom, top, 1 / scale
     for name, value in enumerate((low, scale, shift, start, stop, slope, curvature)):
         term[field(axis, name)] = value
-    return likelihood + math.log(scale) - cost / size
+    return likelihood + math.log(scale), cost
 
 
 @inline
@@ -106,7 +111,7 @@ def _mass(slope: float, curvature: float, likelihood: float, start: float, stop:
 
 
 @vector_kernel
-def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Floats) -> float:
+def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Floats) -> tuple[float, float]:
     """Regress each axis on the earlier ones, and return the log-likelihood that this gains for each point.
 
     Each regression is shrunk by the share of its fit that is noise (James and Stein), so axes that are
@@ -116,7 +121,7 @@ def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Flo
     low, high = hull(cell, dim)
     factor, inverse, standard = work[:dim], work[dim : 2 * dim], work[2 * dim]
     ridge = dim / (size + dim) * math.exp(-size / (4 * dim))  # matters only with few points for each axis
-    gain = 0.0
+    gain = optimism = 0.0
     for j in range(dim):
         standard[j] = (
             (high[j] - low[j]) * term[field(j, terms.SCALE)] * math.sqrt((1 - ridge) * (1 + 1 / size))
@@ -146,13 +151,13 @@ def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Flo
         noise = unexplained * used / (1 - used)
         trust = (1 - unexplained) / (1 - unexplained + noise) if unexplained < 1 else 0.0
         variance = unexplained + trust * noise
-        gain -= math.log(variance) / 2
+        gain, optimism = gain - math.log(variance) / 2, optimism + trust * used
         term[field(j, terms.CURVATURE)] += 1 / variance - 1
         for k in range(j):
             term[coupling(dim, j, k)] = trust * inverse[j, k] / variance
             inverse[j, k] /= -factor[j, j]
         inverse[j, j] = 1 / factor[j, j]
-    return gain
+    return gain, optimism
 
 
 def scratch(dim: int) -> Floats:

@@ -36,21 +36,21 @@ def coupling(dim: int, j: int, k: int) -> int:
 
 
 @inline
-def term_log_density(term: Floats, point: Floats, z: Floats) -> float:
-    """`z` is scratch of shape (d,)."""
+def term_density(term: Floats, point: Floats, z: Floats) -> tuple[float, float]:
+    """Returns (level, height), where the density is height * exp(level). `z` is scratch of shape (d,)."""
     dim = len(z)
     total, areas = term[0], 1.0
     for j in range(dim):
         low, high, curvature = term[field(j, LOW)], term[field(j, HIGH)], term[field(j, CURVATURE)]
         at = z[j] = (point[j] - term[field(j, ANCHOR)]) * term[field(j, SCALE)] - term[field(j, SHIFT)]
         if not low <= at <= high:
-            return -math.inf
+            return -math.inf, 1.0
         slope = term[field(j, SLOPE)]
         for k in range(j):
             slope += term[coupling(dim, j, k)] * z[k]
         peak, area = shape_integral(slope, curvature, term[field(j, WIDTH)], low, high)
         total += at * (slope - curvature * at / 2) - peak
         areas *= area
-        if areas < 1e-200:
+        if not 1e-50 < areas < 1e50:
             total, areas = total - math.log(areas), 1.0
-    return float(total - math.log(areas))
+    return total, 1 / areas

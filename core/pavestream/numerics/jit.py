@@ -21,7 +21,7 @@ def _cache_folder() -> str | None:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
-        if b"numerics.jit" in source:
+        if b"numerics.jit" in source or b"numba" in source:
             digest.update(source)
     base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("pavestream")
     folder = Path(base, digest.hexdigest()[:16])
@@ -35,7 +35,7 @@ def _cache_folder() -> str | None:
 _CACHE_FOLDER = _cache_folder()
 
 
-def _compiler(*, fastmath: set[str], **options: Any) -> Callable[[_Function], _Function]:
+def _compiler(*, fastmath: set[str], _nrt: bool = False, **options: Any) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
         # Numba reads the folder from its global settings while decorating; other users of Numba keep theirs.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
@@ -46,6 +46,7 @@ def _compiler(*, fastmath: set[str], **options: Any) -> Callable[[_Function], _F
                 error_model="numpy",
                 no_cfunc_wrapper=True,
                 fastmath=fastmath,
+                _nrt=_nrt,
                 **options,
             )
             return cast(_Function, compile_lazily(function))
@@ -55,11 +56,16 @@ def _compiler(*, fastmath: set[str], **options: Any) -> Callable[[_Function], _F
     return decorate
 
 
-# A kernel that releases the GIL and follows IEEE rules, but for fused multiply-adds.
+# A kernel releases the GIL and follows IEEE rules, but for fused multiply-adds. It cannot allocate, and in return
+# counts no references, which would otherwise take most of the time of a loop that slices rows.
 kernel = _compiler(fastmath={"contract"})
 
 # A kernel whose sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 vector_kernel = _compiler(fastmath={"contract", "reassoc", "nsz"})
+
+# Kernels that may allocate. They must take no array as the result of any other kind, as it is not counted.
+allocating_kernel = _compiler(fastmath={"contract"}, _nrt=True)
+allocating_vector_kernel = _compiler(fastmath={"contract", "reassoc", "nsz"}, _nrt=True)
 
 # A small helper that is pasted into the kernels that call it.
 inline = _compiler(fastmath={"contract"}, forceinline=True)

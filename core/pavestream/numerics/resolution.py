@@ -8,11 +8,12 @@ from pavestream.numerics.arrays import Floats
 
 _GRID_TOLERANCE = 0.02  # of a step: allows for values that were once stored as float32
 _GRID_SHARE = 0.9  # of the gaps between values that must be whole steps
+_STRAY_SHARE = 0.02  # of the rows may hold values of their own, off the grid
 
 
 class Resolution(NamedTuple):
     step: float  # of the grid that the values were rounded to; 0 if there is none
-    origin: float  # a value on that grid
+    origin: float  # a value on that grid, in the middle of the data
     gap: float  # the typical distance between neighbouring distinct values; 0 for a constant column
 
 
@@ -21,24 +22,23 @@ def resolution(ordered: Floats) -> Resolution:
 
     Rounding is reported only where values repeat: without ties it is too fine to matter.
     """
-    origin = float(ordered[len(ordered) // 2])
-    gaps = np.diff(ordered)
+    size = len(ordered)
     # Arithmetic on rounded values leaves twins that differ in their last bits, such as 0.3 and 0.1 + 0.2.
-    twins = gaps <= 1e-15 * np.abs(ordered[1:])
-    distinct = gaps[~twins] if not twins.all() else gaps[gaps > 0]
-    if len(distinct) == 0:
+    span = ordered[-1 - size // 100] - ordered[size // 100]
+    apart = np.diff(ordered) > np.minimum(1e-15 * np.abs(ordered[1:]), 1e-7 * span)
+    firsts = np.flatnonzero(np.append(True, apart))
+    repeated = np.diff(firsts, append=size) > 1
+    if repeated.sum() > 1 and (~repeated).sum() <= _STRAY_SHARE * size:
+        firsts = firsts[repeated]
+    origin = float(ordered[firsts[max(np.searchsorted(firsts, size // 2, "right") - 1, 0)]])
+    gaps = np.sort(np.diff(ordered[firsts]))
+    if len(gaps) == 0:
         return Resolution(0.0, origin, 0.0)
-    distinct.sort()
-    gap = float(distinct[(len(distinct) - 1) // 2])
-    if len(distinct) == len(gaps):
-        return Resolution(0.0, origin, gap)
-    smallest = distinct[len(distinct) // 20]
-    with np.errstate(over="ignore"):
-        multiples = distinct / smallest
-    near = multiples[multiples < 8.5]  # the error of `smallest` adds up over longer gaps
+    smallest = gaps[len(gaps) // 20]
+    near = gaps[gaps < 8.5 * smallest] / smallest  # the error of `smallest` adds up over longer gaps
     whole = np.rint(near)
-    on_grid = (np.abs(near - whole) < _GRID_TOLERANCE * whole) & (whole > 0)
-    if on_grid.mean() < _GRID_SHARE:
-        return Resolution(0.0, origin, gap)
-    step = float(smallest * near[on_grid].sum() / whole[on_grid].sum())
+    on_grid = np.abs(near - whole) < _GRID_TOLERANCE * whole
+    if not repeated.any() or on_grid.mean() < _GRID_SHARE:
+        return Resolution(0.0, origin, float(gaps[(len(gaps) - 1) // 2]))
+    step = float(smallest * (near[on_grid].sum() / whole[on_grid].sum()))
     return Resolution(step, origin, step)

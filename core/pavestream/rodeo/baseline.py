@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from pavestream.numerics.jit import kernel
+from pavestream.numerics.jit import allocating_kernel
 
 _ROOT_TWO = math.sqrt(2)
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
@@ -17,7 +17,7 @@ class Moments(NamedTuple):
     mean_square: float  # of u: m_j
 
 
-@kernel
+@allocating_kernel
 def uniform_moments(position: float, bandwidth: float) -> Moments:
     """For the uniform baseline on [0, 1], at a position within it."""
     below, above = position / bandwidth, (1 - position) / bandwidth

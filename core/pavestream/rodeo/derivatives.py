@@ -7,7 +7,7 @@ import numpy as np
 
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.fastexp import fast_exp
-from pavestream.numerics.jit import inline, kernel, vector_kernel
+from pavestream.numerics.jit import allocating_kernel, allocating_vector_kernel, inline
 from pavestream.rodeo.baseline import uniform_moments
 from pavestream.rodeo.neighbourhood import BLOCK, Neighbourhood, Singles
 
@@ -24,7 +24,7 @@ def squared_score(total: float, squares: float, population: int) -> float:
     return total * total / max(squares - total * total / population, 1e-6 * squares)
 
 
-@vector_kernel
+@allocating_vector_kernel
 def derivative(near: Neighbourhood, axis: int, position: float, bandwidth: float) -> tuple[float, float]:
     """The sum of the terms of Z_j, and of their squares."""
     column, weights = near.rows.columns[axis], near.weights
@@ -39,7 +39,7 @@ def derivative(near: Neighbourhood, axis: int, position: float, bandwidth: float
     return np.float64(total), np.float64(squares)
 
 
-@vector_kernel
+@allocating_vector_kernel
 def slope(near: Neighbourhood, axis: int, position: float, bandwidth: float) -> tuple[float, float]:
     """The same sums for the derivative in the position, whose terms are W_i (u_ij - mean of u)."""
     column, weights = near.rows.columns[axis], near.weights
@@ -52,7 +52,7 @@ def slope(near: Neighbourhood, axis: int, position: float, bandwidth: float) -> 
     return np.float64(total), np.float64(squares)
 
 
-@kernel
+@allocating_kernel
 def probe_derivatives(near: Neighbourhood, axis: int, position: float, bandwidth: float) -> Floats:
     """What `derivative` would give after halving this bandwidth alone 1 to PROBES times: (PROBES, 2).
 
@@ -96,7 +96,7 @@ def _promising(sums: Floats) -> bool:
     return promising
 
 
-@vector_kernel
+@allocating_vector_kernel
 def _halve(
     weights: Singles, factors: Singles, distances: Singles, size: int, gain: np.float32, expected: np.float32
 ) -> tuple[np.float32, np.float32]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pavestream.numerics.jit import vector_kernel
+from pavestream.numerics.jit import allocating_vector_kernel
 from pavestream.rodeo.baseline import uniform_moments
 from pavestream.rodeo.derivatives import derivative
 from pavestream.rodeo.neighbourhood import Neighbourhood, Rows, neighbourhood
@@ -18,7 +18,7 @@ class Estimate(NamedTuple):
     point_mass: bool
 
 
-@vector_kernel
+@allocating_vector_kernel
 def estimate(sample: Rows, near: Neighbourhood, rule: Rule, query: Query) -> Estimate:
     """The kernel estimate at the query.
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pavestream.numerics.arrays import Bools, Floats, Ints, frozen, within
-from pavestream.numerics.jit import kernel
+from pavestream.numerics.jit import allocating_kernel
+from pavestream.numerics.repeats import merge_repeats
 from pavestream.rodeo.axes import CONSTANT_WIDTH, fit_axes
 from pavestream.rodeo.estimate import estimate
 from pavestream.rodeo.neighbourhood import Rows
 from pavestream.rodeo.placement import in_data_units, place_queries, place_sample, random_order
-from pavestream.rodeo.repeats import merge_repeats
 from pavestream.rodeo.result import RodeoResult
 from pavestream.rodeo.search import Query, Rule, default_rule, search, stage_sizes
 
@@ -43,7 +43,9 @@ class Rodeo:
         weights = np.maximum(weights / weights.max(), np.finfo(float).tiny)
         self._bounds = bounds.copy()
         self._axes = fit_axes(points, weights, bounds)
-        rows, weights = merge_repeats(points, weights, self._axes)
+        with np.errstate(divide="ignore"):
+            levels = np.where(self._axes["constant"], 1, 1 + 1 / self._axes["step"])
+        rows, weights = merge_repeats(points, weights, levels)
         weights = weights / weights.max()
         order = random_order(len(rows))
         columns = place_sample(self._axes, frozen(points), rows[order])
@@ -93,7 +95,7 @@ class Rodeo:
         )
 
 
-@kernel
+@allocating_kernel
 def _answer(sample: Rows, stages: Ints, rule: Rule, positions: Floats, answers: _Answers) -> None:
     for k in range(len(positions)):
         query = Query(positions[k], answers.bandwidths[k], answers.relevant[k])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.fastexp import fast_exp
-from pavestream.numerics.jit import inline, kernel, vector_kernel
+from pavestream.numerics.jit import allocating_kernel, allocating_vector_kernel
 
 Singles = NDArray[np.float32]
 BLOCK = 1024  # rows whose intermediate values stay in the first-level cache
@@ -31,12 +31,12 @@ class Neighbourhood(NamedTuple):
     log_scale: float  # of the factor that was divided out; plain weights underflow in many dimensions
 
 
-@inline
+@allocating_kernel
 def first_rows(sample: Rows, size: int) -> Rows:
     return Rows(sample.columns, sample.costs, min(size, sample.size), sample.precisions)
 
 
-@kernel
+@allocating_kernel
 def neighbourhood(rows: Rows, position: Floats, bandwidths: Floats) -> Neighbourhood:
     """Weigh rows by the kernel prod_j exp(-u_j^2 / 2), and drop negligible ones once they are most.
 
@@ -64,7 +64,7 @@ def neighbourhood(rows: Rows, position: Floats, bandwidths: Floats) -> Neighbour
     return Neighbourhood(narrowed, near_weights, -float(least))
 
 
-@kernel
+@allocating_kernel
 def _apply_kernel(rows: Rows, position: Floats, bandwidths: Floats) -> Rows:
     """The same rows, with costs that include the kernel."""
     precisions = np.empty(len(position))
@@ -85,7 +85,7 @@ def _apply_kernel(rows: Rows, position: Floats, bandwidths: Floats) -> Rows:
     return Rows(rows.columns, costs, rows.size, precisions)
 
 
-@vector_kernel
+@allocating_vector_kernel
 def _costs_to_weights(costs: Singles, weights: Singles) -> tuple[np.float32, int]:
     """Set weights to exp(least - cost), or 0 past the cutoff. Returns the least cost and how many stay."""
     # Floats that are not negative sort like their bits, and a minimum of integers vectorises.
@@ -102,7 +102,7 @@ def _costs_to_weights(costs: Singles, weights: Singles) -> tuple[np.float32, int
     return least, int(near)
 
 
-@kernel
+@allocating_kernel
 def _gather(source: Singles, indices: NDArray[np.uint32], target: Singles) -> None:
     for i in range(len(target)):
         target[i] = source[indices[i]]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints
-from pavestream.numerics.jit import inline, kernel
+from pavestream.numerics.jit import allocating_kernel, inline
 from pavestream.rodeo.axes import Axes
 from pavestream.rodeo.neighbourhood import Singles
 
@@ -67,7 +67,7 @@ def _unit(axis: Any, local: float) -> Any:
     )
 
 
-@kernel
+@allocating_kernel
 def _place_sample(axes: Axes, points: Floats, rows: Ints, dither: Singles, columns: Singles) -> None:
     # A few rows at a time: they stay in cache while each column takes a whole cache line of them.
     for start in range(0, len(rows), 16):
@@ -83,7 +83,7 @@ def _place_sample(axes: Axes, points: Floats, rows: Ints, dither: Singles, colum
                     columns[j, i] = STRAY
 
 
-@kernel
+@allocating_kernel
 def _place_queries(axes: Axes, queries: Floats, placed: Placed) -> None:
     for k in range(len(queries)):
         for j in range(len(axes)):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pavestream.numerics.arrays import Bools, Floats, Ints
-from pavestream.numerics.jit import kernel
+from pavestream.numerics.jit import allocating_kernel
 from pavestream.rodeo.derivatives import PROBES, derivative, probe_derivatives, slope, squared_score
 from pavestream.rodeo.neighbourhood import Neighbourhood, Rows, first_rows, neighbourhood
 
@@ -53,7 +53,7 @@ def stage_sizes(size: int) -> list[int]:
     return [size // divisor for divisor in _PILOT_DIVISORS if size // divisor >= _SMALLEST_PILOT] + [size]
 
 
-@kernel
+@allocating_kernel
 def search(sample: Rows, stages: Ints, rule: Rule, query: Query) -> Neighbourhood:
     """Fill in the query's bandwidths and verdicts, and return its neighbourhood at those bandwidths.
 
@@ -75,7 +75,7 @@ def search(sample: Rows, stages: Ints, rule: Rule, query: Query) -> Neighbourhoo
             return near
 
 
-@kernel
+@allocating_kernel
 def _open(sample: Rows, rule: Rule, query: Query) -> None:
     """Look for relevant axes while the kernel is wide: a faint one shows best before others have narrowed it.
 
@@ -100,7 +100,7 @@ def _open(sample: Rows, rule: Rule, query: Query) -> None:
                 query.relevant[j] = squared_score(total, squares, rows.size) > strict.threshold
 
 
-@kernel
+@allocating_kernel
 def _step(near: Neighbourhood, tested: Floats, population: int, rule: Rule, query: Query) -> bool:
     """Shrink every axis whose derivative is significant at the tested bandwidths. Returns whether any was."""
     moved = False
@@ -113,7 +113,7 @@ def _step(near: Neighbourhood, tested: Floats, population: int, rule: Rule, quer
     return moved
 
 
-@kernel
+@allocating_kernel
 def _probe(near: Neighbourhood, population: int, pilot: bool, rule: Rule, query: Query) -> bool:
     """Look past a zero crossing of the derivative. Returns whether an axis moved.
 

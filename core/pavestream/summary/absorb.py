@@ -5,85 +5,84 @@ import math
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints
-from pavestream.numerics.jit import inline, kernel
-from pavestream.summary.cells import WEIGHT, add_position, hull, move_sides, place
-from pavestream.summary.grow import Leaves
-from pavestream.summary.jump import Jump, start_nodes
+from pavestream.numerics.jit import allocating_kernel, kernel
+from pavestream.numerics.prefetch import prefetch_row
+from pavestream.summary.cells import WEIGHT, add_position, add_weight, hull, move_sides, place
+from pavestream.summary.jump import Jump, first_stops
 from pavestream.summary.lattice import coarsest_plane, next_split
-from pavestream.summary.tree import BLOCK, descend
+from pavestream.summary.tree import Nodes
+from pavestream.summary.vector_add import add_moments_if_inside
+from pavestream.summary.walk import BLOCK, Routes, walk
 
-_OVERFULL = 3.0  # times the fullest leaf at the last growth
+_AHEAD = 6  # points by which loading a cell leads its use
 
 
-@kernel
+@allocating_kernel
 def absorb(
-    leaves: Leaves, jump: Jump, frame: Floats, points: Floats, weights: Floats, refused: Ints
+    finder: tuple[Routes, Jump],
+    leaves: tuple[Floats, Floats, Floats, float],
+    points: Floats,
+    weights: Floats,
+    refused: Ints,
 ) -> tuple[int, int]:
     """Add points to their leaves, and list in `refused` those that call for new leaves.
 
-    Stops when `refused` is full. Returns the number of points handled and the number refused.
+    `leaves` holds the cells, their ranks, the frame, and the weight at which a leaf is full. Stops when
+    `refused` is full. Returns the number of points handled and the number refused.
     """
-    dim = len(frame)
-    # With the dimension as a constant the loops unroll, which halves the time for short rows.
-    if dim == 1:
-        return _absorb(leaves, jump, frame, points, weights, refused, 1)
-    if dim == 2:
-        return _absorb(leaves, jump, frame, points, weights, refused, 2)
-    if dim == 3:
-        return _absorb(leaves, jump, frame, points, weights, refused, 3)
-    return _absorb(leaves, jump, frame, points, weights, refused, dim)
+    (routes, jump), (cells, ranks, frame, full) = finder, leaves
+    scratch, entries = np.empty((3, BLOCK + 1), np.uint32), np.empty((2, BLOCK))
+    position, missed = np.empty(len(frame)), np.empty(BLOCK, np.int64)
+    count = start = 0
+    while start < len(points) and count < len(refused):
+        stop = start + min(BLOCK, len(refused) - count)
+        block, block_weights = points[start:stop], weights[start:stop]
+        first_stops(jump, block, entries, scratch[0])
+        walk(routes, block, scratch)
+        for i in missed[: _add_block(cells, full, scratch[2], block, block_weights, missed)]:
+            leaf = scratch[2, i]
+            if not _add_slowly(cells[leaf], ranks[leaf], frame, full, block[i], block_weights[i], position):
+                refused[count], count = start + i, count + 1
+        start += len(block)
+    return start, count
 
 
-@inline
-def _absorb(
-    leaves: Leaves, jump: Jump, frame: Floats, points: Floats, weights: Floats, refused: Ints, dim: int
-) -> tuple[int, int]:
-    nodes, walking = np.empty(BLOCK, np.uint32), np.empty(BLOCK + 1, np.uint32)
-    position = np.empty(dim)
-    cells, splits, full = leaves.cells, np.uint32(len(leaves.tree.axis)), _OVERFULL * leaves.fullest
+@kernel
+def _add_block(
+    cells: Floats, full: float, leaves: Nodes, points: Floats, weights: Floats, missed: Ints
+) -> int:
+    """Add short rows that lie in the hull of a leaf with room, and list the others. Returns how many those are."""
     count = 0
-    for start in range(0, len(points), BLOCK):
-        block, block_weights = points[start : start + BLOCK], weights[start : start + BLOCK]
-        start_nodes(jump, block, dim, nodes)
-        descend(leaves.tree, block, nodes, walking)
-        for i in range(len(block)):
-            leaf = nodes[i] - splits
-            cell, point, weight = cells[leaf], block[i], block_weights[i]
-            inside, room = place(cell, point, dim, position), cell[WEIGHT] + weight <= full
-            if not (inside and room):
-                if (
-                    _widen(cell, point, frame, leaves.ranks[leaf])
-                    if room
-                    else inside and _is_atom(cell, frame)
-                ):
-                    place(cell, point, dim, position)
-                else:
-                    refused[count] = start + i
-                    count += 1
-                    if count == len(refused):
-                        return start + i + 1, count
-                    continue
-            add_position(cell, position, weight, dim)
-    return len(points), count
+    for i in range(len(points)):
+        prefetch_row(cells, np.int64(leaves[np.uint64(min(i + _AHEAD, len(points) - 1))]))
+        prefetch_row(points, i + BLOCK)
+        cell, weight = cells[leaves[i]], weights[i]
+        if cell[WEIGHT] + weight <= full and add_moments_if_inside(cell, points[i], weight):
+            add_weight(cell, weight, weight)
+        else:
+            missed[count], count = i, count + 1
+    return count
 
 
 @kernel
-def _is_atom(cell: Floats, frame: Floats) -> bool:
-    """Whether all the cell's points are the same, so that it can never be split."""
-    low, high = hull(cell, len(frame))
-    return next_split(frame, low, high)[2] == -math.inf
-
-
-@kernel
-def _widen(cell: Floats, point: Floats, frame: Floats, rank: float) -> bool:
-    """Stretch the hull to a point, unless that lies outside the leaf's box, in space that was empty so far."""
+def _add_slowly(
+    cell: Floats, rank: float, frame: Floats, full: float, point: Floats, weight: float, position: Floats
+) -> bool:
+    """Add a point, stretching the leaf's hull if need be, unless the leaf is full or the point lies outside its box."""
     dim = len(frame)
     low, high = hull(cell, dim)
-    for j in range(dim):
-        beyond = not low[j] <= point[j] <= high[j]
-        if beyond and coarsest_plane(frame, j, min(low[j], point[j]), max(high[j], point[j]))[1] >= rank:
+    if cell[WEIGHT] + weight > full:
+        # A leaf whose points are all the same can never be split, so it may take any number more of them.
+        if not place(cell, point, dim, position) or next_split(frame, low, high)[2] > -math.inf:
             return False
-    for j in range(dim):
-        if not low[j] <= point[j] <= high[j]:
-            move_sides(cell, dim, j, min(low[j], point[j]), max(high[j], point[j]))
+    else:
+        for j in range(dim):
+            beyond = not low[j] <= point[j] <= high[j]
+            if beyond and coarsest_plane(frame, j, min(low[j], point[j]), max(high[j], point[j]))[1] >= rank:
+                return False
+        for j in range(dim):
+            if not low[j] <= point[j] <= high[j]:
+                move_sides(cell, dim, j, min(low[j], point[j]), max(high[j], point[j]))
+        place(cell, point, dim, position)
+    add_position(cell, position, weight, dim)
     return True

@@ -17,7 +17,7 @@ class Budget(NamedTuple):
 
 def _costs(dim: int) -> tuple[int, int]:
     """Bytes of a leaf, with its part of the tree and the jump table, and of a row of the sample."""
-    return 8 * (2 + 3 * dim + dim * (dim + 1) // 2) + 28 + 4 * ENTRIES_PER_LEAF, 8 * (dim + 2)
+    return 8 * (2 + 3 * dim + dim * (dim + 1) // 2) + 68 + 4 * ENTRIES_PER_LEAF, 8 * (dim + 2)
 
 
 def share(memory: int, dim: int) -> Budget:
@@ -29,7 +29,7 @@ def share(memory: int, dim: int) -> Budget:
     """
     leaf, row = _costs(dim)
     return Budget(
-        leaves=memory // max(4 * leaf, 4096),
+        leaves=memory // max(4 * leaf, 8192),
         pending=memory // max(8 * row, 1024),
         sample=memory // max(16 * row // 3, 1024),
         estimate=memory // 8,

@@ -43,7 +43,7 @@ def pair(j: int, k: int) -> int:
 
 
 @inline
-def _add_weight(cell: Floats, weight: float, grain: float) -> None:
+def add_weight(cell: Floats, weight: float, grain: float) -> None:
     cell[WEIGHT] += weight
     if grain != cell[GRAIN]:
         cell[GRAIN] += (grain - cell[GRAIN]) * (weight / cell[WEIGHT])
@@ -62,7 +62,7 @@ def place(cell: Floats, point: Floats, dim: int, position: Floats) -> bool:
 
 @inline
 def add_position(cell: Floats, position: Floats, weight: float, dim: int) -> None:
-    _add_weight(cell, weight, weight)
+    add_weight(cell, weight, weight)
     sums, products = moments(cell, dim)
     for j in range(dim):
         weighted = weight * position[j]
@@ -87,7 +87,7 @@ def add_cell(cell: Floats, other: Floats, work: Floats) -> None:
         for k in range(j + 1):
             scaled = scale[j] * scale[k] * other_products[pair(j, k)]
             products[pair(j, k)] += scaled + offset[j] * moved[k] + total * offset[k]
-    _add_weight(cell, other[WEIGHT], other[GRAIN])
+    add_weight(cell, other[WEIGHT], other[GRAIN])
 
 
 @kernel

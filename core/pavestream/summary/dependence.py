@@ -2,33 +2,55 @@
 
 import numpy as np
 from scipy import special
-from scipy.sparse.csgraph import connected_components
 
-from pavestream.numerics.arrays import Bools, Floats, Ints
+from pavestream.numerics.arrays import Bools, Floats, Ints, Singles
+from pavestream.numerics.chance import generator
 
+PLAIN = -1
+_FEWEST = 200  # rows, below which the tests could tell nothing
 _FALSE_ALARM = 1e-3  # chance that any test of a sample fails by luck
+_ORDERS = 16
+_BINS = 128
 
 
-def _cosines(quantiles: Floats, orders: int) -> Floats:
+def group_axes(columns: Floats) -> Ints:
+    """Label the axes of an unweighted sample (d, n) so that no dependence shows between different labels.
+
+    Axes that depend on no other, and pass for uniform or Gaussian, all get the label PLAIN.
+    """
+    dim, size = columns.shape
+    if size < _FEWEST:
+        return np.zeros(dim, np.int64)
+    random = generator()
+    quantiles, ordered = np.empty(columns.shape, np.float32), np.empty(columns.shape)
+    for axis, values in enumerate(columns):
+        order = random.permutation(size)  # breaks ties at random
+        order = order[np.argsort(values[order])]
+        quantiles[axis, order], ordered[axis] = (np.arange(size) + 0.5) / size, values[order]
+    linked = _linked(quantiles) | np.eye(dim, dtype=bool)
+    labels = np.arange(dim)
+    while (labels != (labels := np.where(linked, labels, dim).min(axis=1))).any():
+        labels = labels[labels]
+    alone = np.flatnonzero(linked.sum(axis=1) == 1)
+    labels[alone[_is_plain(ordered[alone], _FALSE_ALARM / dim)]] = PLAIN
+    return labels
+
+
+def _cosines(quantiles: Floats | Singles, orders: int) -> Singles:
     """An orthonormal basis on [0, 1] without its constant; shape (d, orders, n) from (d, n)."""
     basis = np.empty((len(quantiles), orders, quantiles.shape[1]), np.float32)
-    first = np.cos(np.float32(np.pi) * quantiles.astype(np.float32))
-    before, current = np.ones_like(first), first
+    twice = 2 * np.cos(np.float32(np.pi) * quantiles.astype(np.float32))
+    before, current = np.full_like(twice, 2**0.5), twice * 2**-0.5
     for order in range(orders):
         basis[:, order] = current
-        before, current = current, 2 * first * current - before
-    basis *= np.float32(np.sqrt(2))
+        before, current = current, twice * current - before
     return basis
 
 
-def independent_groups(quantiles: Floats) -> Ints:
-    """Label axes so that no dependence shows between two with different labels.
-
-    `quantiles` (d, n) are the ranks of each axis, scaled to [0, 1], with ties broken at random. Each pair of
-    axes gets Neyman's smooth test at several orders: low ones find a weak trend, high ones a fine pattern.
-    """
+def _linked(quantiles: Singles) -> Bools:
+    """Neyman's smooth test on each pair of axes. Low orders find a weak trend, and high ones a fine pattern."""
     dim, size = quantiles.shape
-    orders = int(np.clip(min(256 // dim, np.sqrt(size) / 3), 2, 16))
+    orders = int(max(2, min(128 // dim, np.sqrt(size) / 3, _ORDERS)))
     basis = _cosines(quantiles, orders).reshape(dim * orders, size)
     energy = ((basis @ basis.T) ** 2 / size).reshape(dim, orders, dim, orders)
     linked = np.zeros((dim, dim), bool)
@@ -36,16 +58,18 @@ def independent_groups(quantiles: Floats) -> Ints:
     for order in tried:
         limit = special.chdtri(order**2, _FALSE_ALARM / (len(tried) * dim**2))
         linked |= energy[:, :order, :, :order].sum(axis=(1, 3)) > limit
-    return np.asarray(connected_components(linked, directed=False)[1], np.int64)
+    return linked | linked.T
 
 
-def is_plain(ordered: Floats) -> Bools:
-    """Whether each axis of sorted values (d, n) passes for uniform or for Gaussian."""
-    dim, size = ordered.shape
+def _is_plain(ordered: Floats, false_alarm: float) -> Bools:
     flat = (ordered - ordered[:, :1]) / np.maximum(ordered[:, -1:] - ordered[:, :1], 5e-308)
     deviation = np.maximum(flat.std(axis=1, keepdims=True), 1e-30)
     gaussian = special.ndtr((flat - flat.mean(axis=1, keepdims=True)) / deviation)
-    orders = 16
-    limit = special.chdtri(orders, _FALSE_ALARM / dim)
-    energies = [(_cosines(cdf, orders).sum(axis=2) ** 2).sum(axis=1) / size for cdf in (flat, gaussian)]
-    return np.asarray(np.minimum(*energies) < limit)
+    basis = _cosines((np.arange(_BINS)[None] + 0.5) / _BINS, _ORDERS)[0]
+    edges = np.arange(1, _BINS) / _BINS
+    energy = np.full(len(ordered), np.inf)
+    for cdf in (flat, gaussian):
+        for axis, values in enumerate(cdf):
+            counts = np.diff(np.searchsorted(values, edges), prepend=0, append=len(values))
+            energy[axis] = min(energy[axis], np.square(basis @ counts).sum() / len(values))
+    return np.asarray(energy < special.chdtri(_ORDERS, false_alarm))

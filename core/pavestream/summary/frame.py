@@ -4,56 +4,54 @@ import math
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats
+from pavestream.numerics.arrays import Floats, Ints
+from pavestream.numerics.chance import generator
 from pavestream.numerics.resolution import resolution
-from pavestream.summary.dependence import independent_groups, is_plain
-from pavestream.summary.lattice import GAP, LOG_UNIT, LOWER, ORIGIN, STEP, UPPER
+from pavestream.summary.dependence import PLAIN
+from pavestream.summary.lattice import BULK_HIGH, BULK_LOW, GAP, LOG_UNIT, LOWER, ORIGIN, STEP, UPPER
 
-_MOST_ROWS = 16384
-_FEWEST_FOR_TESTS = 200
 _PLAIN_OCTAVES = 16  # added to the unit of an axis that needs no splits
+_OUTSIDE_BULK = 0.03
 _DRIFT_OCTAVES = 1.0  # by which units may be off before they are changed
 
 
-def choose_frame(sample: Floats, bounds: Floats, units: Floats | None, previous: Floats | None) -> Floats:
-    """The frame (see `lattice`) for a sample (n, d), declared bounds (d, 2) and declared units, if any."""
-    columns = np.ascontiguousarray(sample[:: -(-len(sample) // _MOST_ROWS)].T)
+def thinned(points: Floats, weights: Floats, most: int) -> Floats:
+    """Up to about `most` rows, drawn by weight and without repeats, so that they need no weights; shape (d, n)."""
+    shares = weights / weights.sum()
+    threshold = min(max(1 / most, 2 * shares @ shares), shares.max())
+    return np.ascontiguousarray(
+        points.compress(generator().random(len(points)) * threshold < shares, axis=0).T
+    )
+
+
+def choose_frame(
+    columns: Floats, groups: Ints, bounds: Floats, units: Floats | None, old: Floats | None
+) -> Floats:
+    """The frame (see `lattice`) for sampled values (d, n), given the declared bounds and units, if any."""
     ordered = np.sort(columns, axis=1)
-    frame = np.empty((len(columns), 6))
+    frame = np.ones((len(columns), UPPER + 1))
     frame[:, [LOWER, UPPER]] = bounds
     frame[:, [STEP, ORIGIN, GAP]] = [resolution(values) for values in ordered]
+    tail = int(ordered.shape[1] * _OUTSIDE_BULK / (2 * len(ordered)))
+    frame[:, [BULK_LOW, BULK_HIGH]] = ordered[:, [tail, -1 - tail]]
     constant = frame[:, GAP] == 0
     frame[constant, GAP] = 2.0**-20 * np.where(frame[constant, ORIGIN], np.abs(frame[constant, ORIGIN]), 1)
+    frame[:, GAP] = np.maximum(frame[:, GAP], 1e-305)
     if units is not None:
         frame[:, LOG_UNIT] = np.log2(units)
         return frame
-
-    log_units = np.array(
-        [_log_spread(values, gap) for values, gap in zip(ordered, frame[:, GAP], strict=True)]
-    )
-    if len(columns) > 1 and columns.shape[1] >= _FEWEST_FOR_TESTS:
-        groups = independent_groups(_quantiles(columns))
-        log_units += _PLAIN_OCTAVES * ((np.bincount(groups)[groups] == 1) & is_plain(ordered))
+    frame[:, LOG_UNIT] = [
+        _log_spread(values, gap) for values, gap in zip(ordered, frame[:, GAP], strict=True)
+    ]
+    frame[groups == PLAIN, LOG_UNIT] += _PLAIN_OCTAVES
     # Every change of units costs cuts, so small ones are passed over.
-    if previous is not None and np.ptp(log_units - previous[:, LOG_UNIT]) <= _DRIFT_OCTAVES:
-        log_units = previous[:, LOG_UNIT]
-    frame[:, LOG_UNIT] = log_units
+    if old is not None and np.ptp(frame[:, LOG_UNIT] - old[:, LOG_UNIT]) <= _DRIFT_OCTAVES:
+        frame[:, LOG_UNIT] = old[:, LOG_UNIT]
     return frame
 
 
 def _log_spread(ordered: Floats, gap: float) -> float:
     """log2 of the interquartile range of the distinct values, to the nearest half."""
-    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
     quarter = len(distinct) // 4
     return round(2 * math.log2(max(distinct[-1 - quarter] - distinct[quarter], gap))) / 2
-
-
-def _quantiles(columns: Floats) -> Floats:
-    """The ranks of each column, scaled to [0, 1], with ties broken at random."""
-    size = columns.shape[1]
-    random = np.random.default_rng(0)
-    quantiles = np.empty_like(columns)
-    for values, ranks in zip(columns, quantiles, strict=True):
-        shuffle = random.permutation(size)
-        ranks[shuffle[np.argsort(values[shuffle])]] = (np.arange(size) + 0.5) / size
-    return quantiles

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats, Ints, frozen
-from pavestream.numerics.jit import inline, kernel
+from pavestream.numerics.arrays import Bools, Floats, Ints, frozen
+from pavestream.numerics.jit import allocating_kernel, kernel
 from pavestream.summary.cells import WEIGHT, add_cell, add_position, cell_size, hull, place
 from pavestream.summary.cut import BOTH, LEFT, RIGHT, cut
 from pavestream.summary.lattice import next_split
@@ -20,7 +20,6 @@ from pavestream.summary.tree import Tree
 
 _FEWEST_TO_SPLIT = 12  # points
 _PIECES_PER_LEAF = 3  # bounds the memory that cuts take
-_LIGHTEST_PIECE = 1 / 64  # of a mean leaf
 
 
 class Leaves(NamedTuple):
@@ -38,6 +37,8 @@ class _Items(NamedTuple):
     order: Ints
     cells: Floats
     following: Ints  # the next cell in a chain, or -1
+    work: Floats  # scratch of shape (3, d)
+    below: Bools  # scratch, one for each point
 
 
 class _Nodes(NamedTuple):
@@ -57,7 +58,15 @@ def grow(points: Floats, weights: Floats, cells: Floats, frame: Floats, most: in
     pool = np.empty((len(cells) + (_PIECES_PER_LEAF * most if len(cells) else 0) + 1, cell_size(dim)))
     pool[: len(cells)] = cells
     following = np.arange(-1, len(pool) - 1)
-    items = _Items(frozen(points), frozen(weights), np.arange(len(points)), pool, following)
+    items = _Items(
+        frozen(points),
+        frozen(weights),
+        np.arange(len(points)),
+        pool,
+        following,
+        np.empty((3, dim)),
+        np.empty(len(points), bool),
+    )
     size = 2 * most - 1
     nodes = _Nodes(
         np.empty((size, 3), np.int64), np.empty((size, dim)), np.empty((size, dim)), *np.empty((2, size))
@@ -78,15 +87,14 @@ def grow(points: Floats, weights: Floats, cells: Floats, frame: Floats, most: in
     return Leaves(tree, pooled, nodes.rank[leaves], fullest)
 
 
-@kernel
+@allocating_kernel
 def _split(
     items: _Items, nodes: _Nodes, frame: Floats, tree: Tree, parents: Ints, cells: int, count: int
 ) -> tuple[int, float]:
     """Split s makes nodes 2 s + 1 and 2 s + 2 of parents[s]. Returns the number of splits and `fullest`."""
-    work = np.empty((3, len(frame)))
-    _measure(items, nodes, 0)
-    floor = nodes.weight[0] / count * (_FEWEST_TO_SPLIT - 0.5)
-    least = _LIGHTEST_PIECE * max(nodes.weight[0] / (len(parents) + 1), floor)
+    _measure(items, nodes, np.int64(0))
+    mean_point, mean_leaf, given = nodes.weight[0] / count, nodes.weight[0] / (len(parents) + 1), cells
+    floor = mean_point * (_FEWEST_TO_SPLIT - 0.5)
     queue = [(-nodes.weight[0], 0)]
     splits = 0
     while queue and -queue[0][0] > floor:
@@ -96,47 +104,59 @@ def _split(
             continue
         if splits == len(parents):
             return splits, nodes.weight[node]
-        start, stop, cell = nodes.owned[node]
-        middle = _partition(items, start, stop, axis, plane)
-        left = right = -1
-        while cell >= 0:
-            this, cell = cell, items.following[cell]
-            low, high = hull(items.cells[this], len(frame))
-            side = LEFT if high[axis] < plane else RIGHT
-            if low[axis] < plane <= high[axis]:
-                lightest = least if cells + 1 < len(items.cells) else math.inf
-                side = cut(items.cells[this], items.cells[cells], frame, axis, plane, lightest, work)
-            if side == BOTH:
-                items.following[cells], right, cells = right, cells, cells + 1
-            if side == RIGHT:
-                items.following[this], right = right, this
-            else:
-                items.following[this], left = left, this
+        start, stop = nodes.owned[node, 0], nodes.owned[node, 1]
+        middle = _divide_points(items, start, stop, axis, plane)
+        # No piece is lighter than a part of a point, and the limit rises as the room for pieces runs out.
+        least = mean_point / 4 + mean_leaf / 2 * ((cells - given) / (len(items.cells) - given)) ** 4
+        left, right, cells = _divide_cells(items, frame, nodes.owned[node, 2], axis, plane, least, cells)
+        halves = (start, middle, left), (middle, stop, right)
         if (middle == start and left < 0) or (middle == stop and right < 0):
             # Only slivers of cells lay beyond the plane, and they were trimmed. The hull is smaller now.
             nodes.owned[node, 2] = max(left, right)
-            _measure(items, nodes, node)
-            heapq.heappush(queue, (-nodes.weight[node], node))
-            continue
-        tree.axis[splits], tree.plane[splits], parents[splits] = axis, plane, node
-        for side, owned in enumerate(((start, middle, left), (middle, stop, right))):
-            child = 2 * splits + 1 + side
-            nodes.owned[child, 0], nodes.owned[child, 1], nodes.owned[child, 2] = owned
-            nodes.rank[child] = rank
+            first, last = node, node
+        else:
+            tree.axis[splits], tree.plane[splits], parents[splits] = axis, plane, node
+            first, last, splits = 2 * splits + 1, 2 * splits + 2, splits + 1
+            for child in (first, last):
+                nodes.owned[child, 0], nodes.owned[child, 1], nodes.owned[child, 2] = halves[child - first]
+                nodes.rank[child] = rank
+        for child in range(first, last + 1):
             _measure(items, nodes, child)
             heapq.heappush(queue, (-nodes.weight[child], child))
-        splits += 1
     return splits, floor
 
 
-@inline
-def _partition(items: _Items, start: int, stop: int, axis: int, plane: float) -> int:
+@kernel
+def _divide_cells(
+    items: _Items, frame: Floats, cell: int, axis: int, plane: float, least: float, used: int
+) -> tuple[int, int, int]:
+    """Part a chain of cells into a left and a right one. Returns both, and how many cells are now in use."""
+    left = right = -1
+    while cell >= 0:
+        this, cell = cell, items.following[cell]
+        low, high = hull(items.cells[this], len(frame))
+        side = LEFT if high[axis] < plane else RIGHT
+        if low[axis] < plane <= high[axis]:
+            lightest = least if used + 1 < len(items.cells) else math.inf
+            side = cut(items.cells[this], items.cells[used], frame, axis, plane, lightest, items.work)
+        if side == BOTH:
+            items.following[used], right, used = right, used, used + 1
+        if side == RIGHT:
+            items.following[this], right = right, this
+        else:
+            items.following[this], left = left, this
+    return left, right, used
+
+
+@kernel
+def _divide_points(items: _Items, start: int, stop: int, axis: int, plane: float) -> int:
     """Put the points below the plane first, without branching on them. Returns where the others begin."""
     run, points, middle = items.order[start:stop], items.points, np.uint64(0)
+    for i in range(len(run)):  # a pass of its own, so that the slow loads overlap
+        items.below[i] = points[np.uint64(run[i]), np.uint64(axis)] < plane
     for i in range(len(run)):
-        point = run[i]
-        run[i], run[middle] = run[middle], point
-        middle += np.uint64(points[np.uint64(point), np.uint64(axis)] < plane)
+        run[i], run[middle] = run[middle], run[i]
+        middle += np.uint64(items.below[i])
     return start + np.int64(middle)  # type: ignore[return-value]
 
 
@@ -164,8 +184,7 @@ def _measure(items: _Items, nodes: _Nodes, node: int) -> None:
 
 @kernel
 def _pool(items: _Items, nodes: _Nodes, leaves: Ints, pooled: Floats) -> None:
-    dim = items.points.shape[1]
-    work = np.empty((3, dim))
+    dim, work = items.points.shape[1], items.work
     position = work[0]
     for i, node in enumerate(leaves):
         leaf = pooled[i]

@@ -6,78 +6,85 @@ from typing import NamedTuple
 import numpy as np
 
 from pavestream.numerics.arrays import Floats
-from pavestream.numerics.jit import inline, kernel
-from pavestream.summary.lattice import LOG_UNIT, lattice, plane_below
-from pavestream.summary.tree import Nodes, Tree
+from pavestream.numerics.jit import kernel
+from pavestream.summary.lattice import BULK_HIGH, BULK_LOW, LOG_UNIT, lattice, plane_below
+from pavestream.summary.tree import Nodes
+from pavestream.summary.walk import NO_LEAF, Routes
 
-MAX_DIM = 4  # beyond this, reading the grid costs more than the steps that it saves
+MAX_DIM = 12  # beyond this, a grid that fits in the cache is too coarse to save steps
 ENTRIES_PER_LEAF = 8
 
 
 class Jump(NamedTuple):
-    grid: Floats  # (d, 3): the start, cells per unit length and number of cells of each axis
-    nodes: Nodes  # the deepest node that contains each cell of the grid, in C order; then the root
+    grid: Floats  # (3, d): the start, cells per unit length and number of cells of each axis
+    stops: Nodes  # the deepest stop that contains each cell of the grid, in C order; then the root
 
 
-def build_jump(tree: Tree, frame: Floats) -> Jump:
+def build_jump(routes: Routes, frame: Floats) -> Jump:
     dim = len(frame)
-    grid = np.tile([0.0, 0.0, 1.0], (dim, 1))
+    grid = np.array([np.zeros(dim), np.zeros(dim), np.ones(dim)])
     if dim <= MAX_DIM:
-        _refine(grid, tree, frame)
-    nodes = np.zeros(int(grid[:, 2].prod()) + 1, np.uint32)
-    _fill(tree, grid, nodes)
-    return Jump(grid, nodes)
+        _refine(
+            grid, frame, frame[:, [BULK_LOW, BULK_HIGH]].tolist(), ENTRIES_PER_LEAF * len(routes.leaf) // 2
+        )
+    stops = np.zeros(int(grid[2].prod()) + 1, np.uint32)
+    _fill(routes, grid, stops, np.zeros(dim))
+    return Jump(grid, stops)
 
 
-def _refine(grid: Floats, tree: Tree, frame: Floats) -> None:
+def _refine(grid: Floats, frame: Floats, bulk: list[list[float]], room: int) -> None:
     """Halve the grid's cells in the order of the paving's own splits, while it has room."""
-    bulk, levels = {}, {}
-    for axis in range(len(frame)):
-        planes = np.sort(tree.plane[tree.axis == axis]).tolist()
-        margin = len(planes) // 400
-        if planes and planes[-1 - margin] - planes[margin] > 1e-290:
-            start, scale, _ = lattice(frame, axis)
-            low, high = bulk[axis] = (planes[margin] - start) / scale, (planes[-1 - margin] - start) / scale
-            levels[axis] = math.frexp(high - low)[1]
-    for _ in range(24 * len(levels)):
-        axis = max(levels, key=lambda j: levels[j] + math.log2(lattice(frame, j)[1]) - frame[j, LOG_UNIT])
-        start, scale, shift = lattice(frame, axis)
+    lattices = [lattice(frame, axis) for axis in range(len(frame))]
+    levels = {
+        axis: math.frexp((high - low) / lattices[axis][1])[1] + 3
+        for axis, (low, high) in enumerate(bulk)
+        if high - low > 1e-290 * max(lattices[axis][1], 1)
+    }
+    for _ in range(28 * len(levels)):
+        axis = max(levels, key=lambda j: levels[j] + math.log2(lattices[j][1]) - frame[j, LOG_UNIT])
+        start, scale, shift = lattices[axis]
         levels[axis] -= 1
-        width = math.ldexp(1.0, levels[axis])
-        first = plane_below(bulk[axis][0], levels[axis], width, shift) - width
-        count = (bulk[axis][1] - first) // width + 2
-        if not 0 < grid[:, 2].prod() / grid[axis, 2] * count <= ENTRIES_PER_LEAF * len(tree.axis):
+        width, (low, high) = math.ldexp(1.0, levels[axis]), bulk[axis]
+        first = start + scale * plane_below((low - start) / scale, levels[axis], width, shift)
+        count = (high - first) // (scale * width) + 1
+        if not 0 < grid[2].prod() / grid[2, axis] * count <= room:
             return
-        grid[axis] = start + scale * first, 1 / (scale * width), count
+        grid[:, axis] = first, 1 / (scale * width), count
 
 
 @kernel
-def _fill(tree: Tree, grid: Floats, nodes: Nodes) -> None:
-    index = np.zeros(len(grid))
-    for entry in range(len(nodes) - 1):
-        node = np.uint32(0)
-        while node < len(tree.axis):
-            axis = tree.axis[node]
-            at = (tree.plane[node] - grid[axis, 0]) * grid[axis, 1] - index[axis]
-            if grid[axis, 1] == 0 or 1e-9 < at < 1 - 1e-9:
+def _fill(routes: Routes, grid: Floats, stops: Nodes, index: Floats) -> None:
+    for entry in range(len(stops) - 1):
+        at = np.uint32(0)
+        while routes.leaf[at] == NO_LEAF:
+            stop = routes.stops[at]
+            across = (stop.plane - grid[0, stop.axis]) * grid[1, stop.axis] - index[stop.axis]
+            if grid[1, stop.axis] == 0 or 1e-9 < across < 1 - 1e-9:
                 break
-            node = tree.children[node, np.uint32(at < 0.5)]
-        nodes[entry] = node
-        for j in range(len(grid) - 1, -1, -1):
-            index[j] = index[j] + 1 if index[j] + 1 < grid[j, 2] else 0
+            at = np.uint32(stop.left + (across < 0.5))
+        stops[entry] = at
+        for j in range(len(index) - 1, -1, -1):
+            index[j] = index[j] + 1 if index[j] + 1 < grid[2, j] else 0
             if index[j]:
                 break
 
 
-@inline
-def start_nodes(jump: Jump, points: Floats, dim: int, nodes: Nodes) -> None:
-    """Write to `nodes` where each point starts. A point within rounding of a plane may get the wrong side."""
-    grid, table = jump
+@kernel
+def first_stops(jump: Jump, points: Floats, work: Floats, stops: Nodes) -> None:
+    """Write where each point starts. One within rounding of a plane may get the wrong side.
+
+    `work` is scratch of shape (2, block).
+    """
+    (grid, table), (entries, column), dim = jump, (work[0], work[1]), points.shape[1]
+    beyond = float(len(table) - 1)
     for i in range(len(points)):
-        entry, inside = 0, dim <= MAX_DIM
-        for j in range(dim if dim <= MAX_DIM else 0):
-            at = (points[i, j] - grid[j, 0]) * grid[j, 1]
-            within = (at >= 0) & (at < grid[j, 2])
-            inside &= within
-            entry = entry * int(grid[j, 2]) + int(at if within else 0.0)
-        nodes[i] = table[np.uint64(entry if inside else len(table) - 1)]
+        entries[i] = 0.0 if dim <= MAX_DIM else beyond
+    for j in range(dim if dim <= MAX_DIM else 0):
+        start, density, count = grid[0, j], grid[1, j], grid[2, j]
+        for i in range(len(points)):
+            column[i] = points[i, j]
+        for i in range(len(points)):
+            cell = np.floor((column[i] - start) * density)
+            entries[i] = entries[i] * count + (cell if (cell >= 0) & (cell < count) else beyond)
+    for i in range(len(points)):
+        stops[i] = table[np.uint32(np.int32(min(entries[i], beyond)))]

@@ -10,25 +10,30 @@ passed over, so a far outlier costs one level and not a thousand.
 
 import math
 
+import numpy as np
+
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.jit import inline, kernel
 
-# A frame is an array of shape (d, 6) with these columns.
-LOG_UNIT, STEP, ORIGIN, GAP, LOWER, UPPER = range(6)
+# A frame is an array with a row for each axis, and these columns. STEP, ORIGIN and GAP are the axis's `Resolution`.
+# The box from BULK_LOW to BULK_HIGH holds nearly all points. STRETCH is 1, but for a fit that averages over
+# several lattices. LOWER and UPPER are the declared bounds.
+LOG_UNIT, STEP, ORIGIN, GAP, BULK_LOW, BULK_HIGH, STRETCH, LOWER, UPPER = range(9)
 
 
 @inline
 def lattice(frame: Floats, axis: int) -> tuple[float, float, int]:
     """Returns (start, width, shift): planes are at start + width 2^k (i + shift (-1)^k / 3)."""
     width = frame[axis, UPPER] - frame[axis, LOWER]
-    return (frame[axis, LOWER], width, 0) if width < math.inf else (0.0, 1.0, 1)
+    stretch = frame[axis, STRETCH]
+    return (frame[axis, LOWER], width * stretch, 0) if width < math.inf else (0.0, stretch, 1)
 
 
 @inline
 def plane_below(value: float, level: int, width: float, shift: int) -> float:
     """The last plane at or below a value among cells of `width` = 2^level."""
     thirds = -shift if level % 2 else shift
-    cell = (value / width - thirds / 3) // 1
+    cell = float(np.floor(value / width - thirds / 3))
     return (3 * cell + thirds) * width / 3
 
 
@@ -44,7 +49,7 @@ def coarsest_plane(frame: Floats, axis: int, low: float, high: float) -> tuple[f
     start, scale, shift = lattice(frame, axis)
     bottom, top = (low - start) / scale, min((high - start) / scale, math.inf if shift else 1 - 2.0**-53)
     level = math.frexp(max((high - low) / scale, 1e-300))[1] - 2
-    width, plane = math.ldexp(1.0, level), high
+    width, plane = math.ldexp(1.0, level), low
     while True:
         found = plane_below(top, level, width, shift)
         if not found > bottom:
@@ -52,10 +57,12 @@ def coarsest_plane(frame: Floats, axis: int, low: float, high: float) -> tuple[f
         plane, level, width = start + scale * found, level + 1, width * 2
     if step > 0:  # run midway between two rounded values
         origin = frame[axis, ORIGIN]
-        midway = origin + step * (-((origin - plane) / step // 1) - 0.5)
+        midway = origin + step * (np.ceil((plane - origin) / step) - 0.5)
         plane = midway if low < midway <= high else plane
     rank = level + (0.0 if shift else math.log2(scale)) - frame[axis, LOG_UNIT]
-    return plane if low < plane <= high else high, rank - 1e-9 * axis  # among equals, the first axis
+    if not low < plane <= high:  # the lattice is finer here than float64 can tell
+        plane = max(low + (high - low) / 2, np.nextafter(low, high))
+    return plane, rank - 1e-9 * axis  # among equals, the first axis
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pavestream.numerics.arrays import Bools, Floats, Ints
+from pavestream.numerics.chance import generator
 from pavestream.summary.rows import Rows
 
 _KEPT = 0.75  # share of the capacity that is left after thinning
@@ -18,7 +19,7 @@ class Sample:
     def __init__(self, dim: int, capacity: int, seed: int) -> None:
         self.rows = Rows(capacity, np.empty((0, dim)), np.empty(0), np.empty(0, np.int64))
         self.threshold = 0.0
-        self.random = np.random.Generator(np.random.PCG64(seed))
+        self.random = generator(2, seed)
 
     @property
     def random_state(self) -> list[int]:

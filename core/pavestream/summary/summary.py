@@ -5,31 +5,19 @@ import copy
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints, frozen, within
-from pavestream.summary.absorb import absorb
 from pavestream.summary.budget import share
 from pavestream.summary.cells import cell_size, select_axes
-from pavestream.summary.frame import choose_frame
+from pavestream.summary.dependence import group_axes
+from pavestream.summary.frame import choose_frame, thinned
 from pavestream.summary.grow import Leaves, grow
-from pavestream.summary.jump import Jump, build_jump
+from pavestream.summary.paving import Paving
 from pavestream.summary.rows import Rows
 from pavestream.summary.sample import Sample
 from pavestream.summary.totals import Totals
 
 _CHUNK = 1 << 17  # rows handled at once, which bounds scratch memory
+_SURVEYED = 8192  # rows of the sample from which the frame is chosen
 _ONES = frozen(np.ones(_CHUNK))
-
-
-class Paving:
-    """Leaves that take in points, with the frame that they were grown in."""
-
-    def __init__(self, leaves: Leaves, frame: Floats) -> None:
-        self.leaves, self.frame = leaves, frame
-        self.jump: Jump = build_jump(leaves.tree, frame)
-
-    @property
-    def nbytes(self) -> int:
-        arrays = (*self.leaves.tree, self.leaves.cells, self.leaves.ranks, self.frame, *self.jump)
-        return sum(array.nbytes for array in arrays)
 
 
 class Summary:
@@ -91,26 +79,29 @@ class Summary:
         twin.totals, twin.pending = copy.deepcopy(self.totals), copy.copy(self.pending)
         twin.sample = copy.copy(self.sample)
         twin.sample.rows, twin.sample.random = copy.copy(self.sample.rows), copy.deepcopy(self.sample.random)
-        if self.paving:
-            twin.paving = copy.copy(self.paving)
-            twin.paving.leaves = self.paving.leaves._replace(cells=self.cells.copy())
+        twin.paving = self.paving and self.paving.copy()
         return twin
 
-    def grown(self, cells: Floats) -> tuple[Leaves, Floats]:
-        """Leaves over `cells` and the pending points, and their frame. Changes nothing."""
-        previous = self.paving.frame if self.paving else None
-        frame = choose_frame(self.sample.rows.view()[0], self.bounds, self.units, previous)
+    def grown(self, cells: Floats) -> tuple[Leaves, Floats, Ints]:
+        """Leaves over `cells` and the pending points, their frame, and the groups of axes. Changes nothing."""
+        sampled, sampled_weights, _ = self.sample.rows.view()
         points, weights = self.pending.view()
-        return grow(points, weights, cells, frame, self.budget.leaves, self.paved), frame
+        columns = thinned(sampled, sampled_weights, _SURVEYED)
+        groups = group_axes(columns)
+        if self.paving and len(points):  # a long stream's sample is slow to show that the data have changed
+            columns = np.hstack([columns, thinned(points, weights, _SURVEYED // 8)])
+        frame = choose_frame(
+            columns, groups, self.bounds, self.units, self.paving.frame if self.paving else None
+        )
+        return grow(points, weights, cells, frame, self.budget.leaves, self.paved), frame, groups
 
     def _pave(self, points: Floats, weights: Floats) -> None:
         while len(points):
             handled = min(len(points), self.pending.room)
-            if paving := self.paving:
-                refused = np.empty(handled, np.int64)
-                handled, count = absorb(paving.leaves, paving.jump, paving.frame, points, weights, refused)
-                if count:
-                    self.pending.append(points.take(refused[:count], axis=0), weights[refused[:count]])
+            if self.paving:
+                handled, refused = self.paving.absorb(points, weights, self.pending.room)
+                if len(refused):
+                    self.pending.append(points.take(refused, axis=0), weights[refused])
             else:
                 self.pending.append(points[:handled], weights[:handled])
             self.paved += handled
@@ -119,7 +110,7 @@ class Summary:
             points, weights = points[handled:], weights[handled:]
 
     def _regrow(self, cells: Floats) -> None:
-        self.paving, self.pending = Paving(*self.grown(cells)), self._no_rows()
+        self.paving, self.pending = Paving(*self.grown(cells)[:2]), self._no_rows()
 
     def _no_rows(self) -> Rows:
         return Rows(self.budget.pending, np.empty((0, self.dim)), np.empty(0))

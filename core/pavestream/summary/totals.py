@@ -4,8 +4,9 @@ import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints
 from pavestream.numerics.jit import kernel, vector_kernel
+from pavestream.numerics.prefetch import prefetch
 
-_BLOCK = 512
+_BLOCK = 240  # not a power of two, which would make the columns collide in the cache
 
 
 class Totals:
@@ -25,7 +26,9 @@ class Totals:
         return self.lower_covariance + np.tril(self.lower_covariance, -1).T
 
     def add(self, points: Floats, weights: Floats) -> None:
-        self.weight = _add(self.weight, self.mean_parts, self.lower_covariance, points, weights)
+        dim = points.shape[1]
+        scratch = np.empty((dim + 2, min(len(points), _BLOCK))), np.empty((dim + 2, dim))
+        self.weight = _add(self.weight, self.mean_parts, self.lower_covariance, points, weights, scratch)
         self.count += len(points)
 
     def merge(self, other: "Totals", axes: Ints) -> None:
@@ -41,11 +44,17 @@ class Totals:
 
 
 @vector_kernel
-def _add(weight: float, mean: Floats, covariance: Floats, points: Floats, weights: Floats) -> float:
+def _add(
+    weight: float,
+    mean: Floats,
+    covariance: Floats,
+    points: Floats,
+    weights: Floats,
+    scratch: tuple[Floats, Floats],
+) -> float:
     """Two passes over each block, which is laid out by column so that the sums vectorise."""
-    dim, longest = points.shape[1], min(len(points), _BLOCK)
-    columns, shares, weighted = np.empty((dim, longest)), np.empty(longest), np.empty(longest)
-    block_mean, block_covariance = np.empty((2, dim)), np.empty((dim, dim))
+    dim, (columns, moments) = points.shape[1], scratch
+    shares, weighted, block_mean, block_covariance = columns[dim], columns[dim + 1], moments[:2], moments[2:]
     for start in range(0, len(points), _BLOCK):
         block, block_weights = points[start : start + _BLOCK], weights[start : start + _BLOCK]
         size, block_weight = len(block), 0.0
@@ -55,6 +64,8 @@ def _add(weight: float, mean: Floats, covariance: Floats, points: Floats, weight
             shares[i] = block_weights[i] / block_weight
         for j in range(dim):
             anchor, shift = block[0, j], 0.0
+            for i in range(j * _BLOCK, (j + 1) * _BLOCK, 8):
+                prefetch(block, dim * _BLOCK + i)  # a part of the next block
             for i in range(size):
                 columns[j, i] = block[i, j] - anchor
             for i in range(size):
@@ -62,13 +73,16 @@ def _add(weight: float, mean: Floats, covariance: Floats, points: Floats, weight
             block_mean[0, j], block_mean[1, j] = anchor, shift
             for i in range(size):
                 columns[j, i] -= shift
-            for i in range(size):
                 weighted[i] = shares[i] * columns[j, i]
-            for k in range(j + 1):
-                total = 0.0
+            for k in range(0, j + 1, 3):  # three sums at a pass, as loads set the pace
+                first, second, third = columns[k], columns[min(k + 1, j)], columns[min(k + 2, j)]
+                one = two = three = 0.0
                 for i in range(size):
-                    total += weighted[i] * columns[k, i]
-                block_covariance[j, k] = total
+                    one += weighted[i] * first[i]
+                    two += weighted[i] * second[i]
+                    three += weighted[i] * third[i]
+                row = block_covariance[j]
+                row[k], row[min(k + 1, j)], row[min(k + 2, j)] = one, two, three
         weight = _combine(weight, mean, covariance, block_weight, block_mean, block_covariance)
     return weight
 

@@ -1,24 +1,23 @@
-"""Turning copies of a row into weight. Counted as separate evidence, they make flat axes look relevant."""
+"""Turning copies of a row into weight. Counted as separate evidence, they make noise look like structure."""
 
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints
-from pavestream.rodeo.axes import Axes
 
-_POINT_MASS_COPIES = 25  # about what the test needs to tell a point mass
+_POINT_MASS_COPIES = 25  # times the usual number: about what a test needs to tell a point mass
 _POINT_MASS_SHARE = 0.01
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def merge_repeats(points: Floats, weights: Floats, axes: Axes) -> tuple[Ints, Floats]:
+def merge_repeats(points: Floats, weights: Floats, levels: Floats) -> tuple[Ints, Floats]:
     """The rows to keep, in their order, and their weights with those of their copies added.
 
+    `levels` (d,) is the number of values that each column can take: infinite unless it is rounded or constant.
     Rows stay apart where rounding can explain their being equal, and where one is a point mass: repeated
     far more often than is usual, or so often that it makes up a visible share of the sample.
     """
     rows = np.arange(len(points))
-    steps = np.minimum(axes["step"], 1)
-    if steps.all() and np.log1p(1 / steps[axes["constant"] == 0]).sum() <= 2 * np.log(len(points)):
+    if np.log(levels).sum() <= 2 * np.log(len(points)):
         return rows, weights
     keys = _hash_rows(points)
     if np.diff(np.sort(keys)).all():

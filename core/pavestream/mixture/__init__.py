@@ -1,0 +1,1 @@
+"""A small Gaussian mixture, for shapes that boxes follow poorly."""
