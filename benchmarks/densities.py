@@ -107,9 +107,7 @@ def funnel(dim: int) -> Known:
     def stretch(x, sign):
         return np.column_stack([x[:, 0], x[:, 1:] * np.exp(sign * x[:, :1])])
 
-    return warped(
-        gaussian(dim), lambda z: stretch(z, 1), lambda x: stretch(x, -1), lambda x: (1 - dim) * x[:, 0]
-    )
+    return warped(gaussian(dim), lambda z: stretch(z, 1), lambda x: stretch(x, -1), lambda x: (1 - dim) * x[:, 0])
 
 
 def ring() -> Known:

@@ -117,9 +117,7 @@ def store_rate(folder, payload, seconds, at_once):
 
 def socket_rate(port, name, frame, seconds, window):
     """Acknowledged frames a second, with at most `window` unanswered."""
-    with connect(
-        f"ws://127.0.0.1:{port}/v1/streams/{name}/ws", compression=None, proxy=None, max_queue=None
-    ) as ws:
+    with connect(f"ws://127.0.0.1:{port}/v1/streams/{name}/ws", compression=None, proxy=None, max_queue=None) as ws:
         began, answered = time.perf_counter(), 0
         for _ in range(window):
             ws.send(frame)
@@ -160,11 +158,7 @@ def time_ingest(port, folder, points, seconds):
     def msgspec_alone():
         np.fromiter(chain.from_iterable(decoder.decode(text)), float, rows * dim)
 
-    print(
-        f"\n| ingest, {rows:,} rows a batch | points a second | limit | its rate | share |\n"
-        + "| --- " * 5
-        + "|"
-    )
+    print(f"\n| ingest, {rows:,} rows a batch | points a second | limit | its rate | share |\n" + "| --- " * 5 + "|")
     store = rows * store_rate(folder / "store", binary, seconds, CONNECTIONS)
     rate(lambda: library.update(points), seconds)  # a young stream does more work than one in steady state
     row("library, no log", rows * rate(lambda: library.update(points), seconds), "the store alone", store)
@@ -203,9 +197,7 @@ def time_ingest(port, folder, points, seconds):
         "the store alone",
         store,
     )
-    row(
-        "one row a frame, 64 in flight", socket_rate(port, "main", one, seconds, 64), "the store alone", store
-    )
+    row("one row a frame, 64 in flight", socket_rate(port, "main", one, seconds, 64), "the store alone", store)
 
 
 def time_queries(port, empty_port, points, seconds):

@@ -63,8 +63,6 @@ def _bind(host: str, port: int) -> socket.socket:
 def _announce(listener: socket.socket, streams: int) -> None:
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:
-        logger.warning(
-            "There is no authentication: whoever reaches this port can read and change every stream."
-        )
+        logger.warning("There is no authentication: whoever reaches this port can read and change every stream.")
     url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
     logger.info("Listening on %s (streams: %d; API reference: %s/docs)", url, streams, url)

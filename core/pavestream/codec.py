@@ -29,8 +29,7 @@ _PREFIX = struct.Struct("<8sIII")  # magic, version, length of the header, CRC-3
 def encode(settings: Settings, schema: Schema, summary: Summary | None) -> bytes:
     header: dict[str, Any] = {
         "columns": schema.columns,
-        "bounds": schema.bounds
-        and [[x if math.isfinite(x) else None for x in pair] for pair in schema.bounds],
+        "bounds": schema.bounds and [[x if math.isfinite(x) else None for x in pair] for pair in schema.bounds],
         "units": settings.units,
         "memory": settings.memory,
         "seed": settings.seed,
@@ -60,7 +59,10 @@ def encode(settings: Settings, schema: Schema, summary: Summary | None) -> bytes
                 paving.leaves.ranks,
             ]
     text = json.dumps(header).encode()
-    parts = [text, *(np.ascontiguousarray(a, a.dtype.newbyteorder("<")).reshape(-1).data for a in arrays)]
+    parts: list[bytes | memoryview] = [
+        text,
+        *(np.ascontiguousarray(a, a.dtype.newbyteorder("<")).reshape(-1).data for a in arrays),
+    ]
     checksum = 0
     for part in parts:
         checksum = zlib.crc32(part, checksum)
@@ -73,16 +75,12 @@ def decode(data: bytes) -> tuple[Settings, Schema, Summary | None]:
         raise FormatError("these bytes are not a pavestream summary")
     _, version, length, checksum = _PREFIX.unpack_from(data)
     if version != VERSION:
-        raise FormatError(
-            f"the summary has format version {version}, but this release reads version {VERSION}"
-        )
+        raise FormatError(f"the summary has format version {version}, but this release reads version {VERSION}")
     body = memoryview(data)[_PREFIX.size :]
     try:
         _require(zlib.crc32(body) == checksum, "its checksum does not match")
         header = json.loads(bytes(body[:length]))
-        settings, schema = read_settings(
-            *(header[k] for k in ("columns", "bounds", "units", "memory", "seed"))
-        )
+        settings, schema = read_settings(*(header[k] for k in ("columns", "bounds", "units", "memory", "seed")))
         arrays, summary = _Arrays(body[length:]), None
         if header["summary"] is not None:
             schema = schema.having(_whole(header["summary"]["dim"]), None)
@@ -120,9 +118,7 @@ def _amount(value: Any) -> float:
 
 
 def _check_points(summary: Summary, points: NDArray[Any], weights: NDArray[Any]) -> None:
-    _require(
-        (np.abs(points) <= LARGEST_VALUE).all() and within(points, summary.bounds).all(), "a point is astray"
-    )
+    _require((np.abs(points) <= LARGEST_VALUE).all() and within(points, summary.bounds).all(), "a point is astray")
     _require(((weights > 0) & (weights < 1e250)).all(), "a weight is out of range")
 
 
@@ -130,18 +126,16 @@ def _restore(summary: Summary, fields: dict[str, Any], arrays: _Arrays) -> None:
     dim, budget, totals, sample = summary.dim, summary.budget, summary.totals, summary.sample
     totals.count, totals.weight = _whole(fields["count"]), _amount(fields["weight"])
     totals.mean_parts, totals.lower_covariance = arrays.take(2, dim), arrays.take(dim, dim)
-    _require(
-        totals.count and totals.weight and np.isfinite(totals.mean_parts).all(), "its totals are unusable"
-    )
+    _require(totals.count and totals.weight and np.isfinite(totals.mean_parts).all(), "its totals are unusable")
     summary.paved = _whole(fields["paved"], totals.count)
     sample.threshold = _amount(fields["threshold"])
     sample.random_state = [int(word, 16) for word in fields["random"]]
     size = _whole(fields["sample"], min(budget.sample, summary.paved))
-    sample.rows = Rows(budget.sample, arrays.take(size, dim), arrays.take(size), arrays.take(size, kind="i8"))
+    sample.rows = Rows(budget.sample, arrays.take(size, dim), arrays.take(size))
     pending = _whole(fields["pending"], min(budget.pending - 1, summary.paved))
     summary.pending = Rows(budget.pending, arrays.take(pending, dim), arrays.take(pending))
     for rows in (sample.rows, summary.pending):
-        _check_points(summary, *rows.view()[:2])
+        _check_points(summary, *rows.view())
     leaves = _whole(fields["leaves"], min(budget.leaves, summary.paved))
     _require(bool(size) == bool(summary.paved) == bool(pending or leaves), "its points are missing")
     if leaves:
@@ -153,9 +147,7 @@ def _read_paving(summary: Summary, arrays: _Arrays, leaves: int, fullest: float)
     frame = np.hstack([arrays.take(dim, STRETCH), np.ones((dim, 1)), summary.bounds])
     tree = Tree(arrays.take(splits, kind="u4"), arrays.take(splits), arrays.take(splits, 2, kind="u4"))
     cells, ranks = arrays.take(leaves, cell_size(dim)), arrays.take(leaves)
-    _require(
-        np.isfinite(frame[:, :STRETCH]).all() and (frame[:, [STEP, GAP]] >= 0).all(), "its frame is unusable"
-    )
+    _require(np.isfinite(frame[:, :STRETCH]).all() and (frame[:, [STEP, GAP]] >= 0).all(), "its frame is unusable")
     _require(
         (tree.axis < dim).all()
         and (np.abs(tree.plane) <= LARGEST_VALUE).all()
@@ -165,5 +157,6 @@ def _read_paving(summary: Summary, arrays: _Arrays, leaves: int, fullest: float)
     )
     low, high = cells[:, LOW : LOW + dim], cells[:, LOW + dim : LOW + 2 * dim]
     _check_points(summary, np.vstack([low, high]), cells[:, [WEIGHT, GRAIN]])
-    _require(np.isfinite(cells).all() and (low <= high).all(), "a cell is unusable")
+    moments_fit = (np.abs(cells[:, LOW + 2 * dim :]) <= 1e6 * cells[:, [WEIGHT]]).all()
+    _require(moments_fit and (low <= high).all(), "a cell is unusable")
     return Paving(Leaves(tree, cells, ranks, fullest), frame)

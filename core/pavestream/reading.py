@@ -20,9 +20,7 @@ def match_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int]:
     found: list[int] = []
     for name in wanted:
         near = alike.get(name.strip().casefold(), [])
-        matches = [index for index in near if given[index] == name] or [
-            i for i in near if given[i] not in wanted
-        ]
+        matches = [index for index in near if given[index] == name] or [i for i in near if given[i] not in wanted]
         if not matches:
             raise InputError(f"column {name!r} is missing; the columns given are {reprlib.repr(list(given))}")
         if len(matches) > 1 or matches[0] in found:

@@ -122,9 +122,7 @@ def _read_weights(data: Any, rows: int) -> Floats:
     if weights.shape != (rows,):
         raise InputError(f"{rows} points need {rows} weights, but shape {weights.shape} was given")
     for row in np.flatnonzero(np.isfinite(weights) & ((weights < 0) | (weights > LARGEST_WEIGHT)))[:1]:
-        raise InputError(
-            f"row {row} has weight {weights[row]}, but weights lie between 0 and {LARGEST_WEIGHT}"
-        )
+        raise InputError(f"row {row} has weight {weights[row]}, but weights lie between 0 and {LARGEST_WEIGHT}")
     return frozen(weights)
 
 

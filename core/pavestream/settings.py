@@ -73,7 +73,5 @@ def _read_bounds(bounds: Any) -> tuple[tuple[float, float], ...]:
     sides = np.where(np.abs(sides) > LARGEST_VALUE, np.copysign(np.inf, sides), sides)
     for axis, (low, high) in enumerate(sides.tolist()):
         if not low < high:
-            raise InputError(
-                f"the bounds of column {axis} are ({low}, {high}), but low must be less than high"
-            )
+            raise InputError(f"the bounds of column {axis} are ({low}, {high}), but low must be less than high")
     return tuple((low, high) for low, high in sides.tolist())

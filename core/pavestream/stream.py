@@ -83,9 +83,7 @@ class DensityStream:
                 batch = points
             if batch.accepted:
                 self._adopt(batch.schema).add(batch.points, batch.weights, batch.outside > 0)
-        return UpdateResult(
-            batch.accepted, (points if isinstance(points, Batch) else batch).skipped, batch.outside
-        )
+        return UpdateResult(batch.accepted, (points if isinstance(points, Batch) else batch).skipped, batch.outside)
 
     def merge(self, other: "DensityStream") -> None:
         """Add all that another stream has seen. It needs the same columns, in any order, and the same bounds."""
@@ -239,10 +237,11 @@ def _covers(estimate: Estimate, count: int, weight: float, lag: float) -> bool:
 
 def warm_up() -> None:
     """Compile every kernel, or load it from the disk cache, so that no later call waits for the compiler."""
-    stream = DensityStream(memory=2**18)
-    points = np.random.default_rng(0).normal(size=(2000, 2)) ** 3
+    points = np.random.default_rng(0).normal(size=(2000, 3)) ** 3
     points[:, 1] += points[:, 0]
-    stream.update(points)
-    stream.merge(stream)
+    stream, unlike = DensityStream(memory=2**20), DensityStream(memory=2**20, units=[1, 1e3, 1e-3])
+    for each in (stream, unlike):
+        each.update(points)
+    stream.merge(unlike)
     stream.logpdf(points[:1])
     stream.rodeo(points[:1])

@@ -33,9 +33,7 @@ class Case:
 
 
 def affine(base, shift, scale):
-    return warped(
-        base, lambda z: z * scale + shift, lambda x: (x - shift) / scale, lambda x: -np.log(scale).sum()
-    )
+    return warped(base, lambda z: z * scale + shift, lambda x: (x - shift) / scale, lambda x: -np.log(scale).sum())
 
 
 def mix(rng, size=SIZE):
@@ -66,29 +64,19 @@ CASES = {
     "square": Case(SQUARE),
     "mix5": Case(STANDARD["mix5"]),
     "sorted": Case(MIX, lambda rng: by_column(mix(rng)), like="plain"),
-    "sorted in 5-D": Case(
-        STANDARD["mix5"], lambda rng: by_column(STANDARD["mix5"].sample(SIZE, rng), 2), like="mix5"
-    ),
+    "sorted in 5-D": Case(STANDARD["mix5"], lambda rng: by_column(STANDARD["mix5"].sample(SIZE, rng), 2), like="mix5"),
     "along tracks": Case(MIX, along_tracks, like="plain"),
     "missing values": Case(MIX, with_holes, like="plain"),
-    "outlier first": Case(
-        SQUARE, lambda rng: np.vstack([[1e15, 1e15], SQUARE.sample(SIZE, rng)]), like="square"
-    ),
-    "outlier last": Case(
-        SQUARE, lambda rng: np.vstack([SQUARE.sample(SIZE, rng), [0.5, -1e300]]), like="square"
-    ),
+    "outlier first": Case(SQUARE, lambda rng: np.vstack([[1e15, 1e15], SQUARE.sample(SIZE, rng)]), like="square"),
+    "outlier last": Case(SQUARE, lambda rng: np.vstack([SQUARE.sample(SIZE, rng), [0.5, -1e300]]), like="square"),
     "epoch seconds": Case(affine(MIX, np.array([1.8e9, 0]), np.ones(2)), like="plain"),
     "near 2^53": Case(affine(MIX, np.array([2.0**53, 0]), np.array([1e4, 1])), like="plain"),
     "tiny and huge": Case(affine(MIX, 0, np.array([1e-200, 1e200])), like="plain"),
     "latencies": Case(LATENCY),
     "declared bounds": Case(SQUARE, settings={"bounds": [(0, 1), (0, 1)]}, like="square"),
     "far bounds": Case(MIX, settings={"bounds": [(-1e18, 1e18), (-1e300, 1e300)]}, like="plain"),
-    "positive only": Case(
-        product(stats.expon(), stats.norm()), settings={"bounds": [(0, None), (None, None)]}
-    ),
-    "weighted": Case(
-        SQUARE, lambda rng: rng.random((SIZE, 2)), weigh=lambda x: 1e-170 * np.exp(SQUARE.logpdf(x))
-    ),
+    "positive only": Case(product(stats.expon(), stats.norm()), settings={"bounds": [(0, None), (None, None)]}),
+    "weighted": Case(SQUARE, lambda rng: rng.random((SIZE, 2)), weigh=lambda x: 1e-170 * np.exp(SQUARE.logpdf(x))),
     "rounded": Case(None, lambda rng: np.round(mix(rng) * [1, 10])),
     "constant first": Case(None, lambda rng: np.vstack([np.full((SIZE, 2), 50.0), mix(rng)])),
     "constant column": Case(None, lambda rng: np.column_stack([mix(rng)[:, 0], np.full(SIZE, 7.0)])),
@@ -96,9 +84,7 @@ CASES = {
     "mostly ties": Case(None, lambda rng: np.resize([1.0, 1, 1, 1, 2], (SIZE, 1))),
     "many zeros": Case(None, lambda rng: np.maximum(mix(rng), 0)),
     "clock column": Case(None, lambda rng: np.column_stack([1.8e9 + np.arange(SIZE), rng.normal(size=SIZE)])),
-    "hundreds of columns": Case(
-        None, lambda rng: rng.normal(size=(3000, 200)).cumsum(axis=1), {"memory": 2**24}
-    ),
+    "hundreds of columns": Case(None, lambda rng: rng.normal(size=(3000, 200)).cumsum(axis=1), {"memory": 2**24}),
     "one point": Case(None, lambda rng: np.array([[1.0, 0.0]])),
     "two points": Case(None, lambda rng: np.array([[1.0, 0.0], [2.0, 5.0]])),
 }

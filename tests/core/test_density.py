@@ -81,9 +81,7 @@ def test_the_density_integrates_to_one_in_many_dimensions(name, bounds):
 
 def test_mass_of_a_mixture_within_a_box():
     covariance = np.array([[1, 0.7, 0.2], [0.7, 1, 0], [0.2, 0, 2]])
-    parts = Parts(
-        np.array([0.3, 0.7]), np.array([[0.0, 0, 0], [1, 1, -1]]), np.array([covariance, covariance / 2])
-    )
+    parts = Parts(np.array([0.3, 0.7]), np.array([[0.0, 0, 0], [1, 1, -1]]), np.array([covariance, covariance / 2]))
     lower, upper = np.array([-1, -np.inf, -2]), np.array([2, 1.5, np.inf])
     expected = sum(
         share * stats.multivariate_normal(mean, spread, seed=0).cdf(upper, lower_limit=lower)

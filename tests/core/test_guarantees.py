@@ -10,10 +10,11 @@ from benchmarks.densities import l1_error
 from pavestream import DensityStream
 from tests.core.catalogue import CASES, MIX, SIZE
 
+SEEDS = 8  # over which an error is averaged
 every_case = pytest.mark.parametrize("name", CASES)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=64)
 def built(name, seed=0, shards=1):
     case = CASES[name]
     points = case.points(np.random.default_rng(seed))
@@ -23,17 +24,18 @@ def built(name, seed=0, shards=1):
     return points[np.isfinite(points).all(axis=1)], stream
 
 
+@functools.cache
 def error(name, shards=1):
     truth = CASES[name].truth
     fresh = truth.sample(10_000, np.random.default_rng(99))
-    return np.mean(
-        [l1_error(built(name, seed, shards)[1].logpdf(fresh), truth.logpdf(fresh)) for seed in range(3)]
-    )
+    return np.mean([l1_error(built(name, seed, shards)[1].logpdf(fresh), truth.logpdf(fresh)) for seed in range(SEEDS)])
 
 
 def grid_mass(stream, edges):
     """From one random point in each cell of a grid with the given edges on each axis."""
-    corners, widths = (np.stack(np.meshgrid(*map(f, edges), indexing="ij"), axis=-1) for f in (lambda e: e[:-1], np.diff))
+    corners, widths = (
+        np.stack(np.meshgrid(*map(f, edges), indexing="ij"), axis=-1) for f in (lambda e: e[:-1], np.diff)
+    )
     inner = corners + widths * np.random.default_rng(0).random(widths.shape)
     log_volumes = functools.reduce(np.add.outer, (np.log(np.diff(e)) for e in edges))
     return np.exp(stream.logpdf(inner.reshape(-1, len(edges))) + log_volumes.ravel()).sum()
@@ -77,9 +79,7 @@ def test_a_restored_stream_goes_on_as_the_original(name):
     for each in (stream, restored):
         each.update(second, case.weigh(second) if case.weigh else None)
     assert restored.to_bytes() == stream.to_bytes()
-    np.testing.assert_array_equal(
-        restored.estimate().logpdf(points[:99]), stream.estimate().logpdf(points[:99])
-    )
+    np.testing.assert_array_equal(restored.estimate().logpdf(points[:99]), stream.estimate().logpdf(points[:99]))
 
 
 @pytest.mark.parametrize(
@@ -92,9 +92,7 @@ def test_the_density_integrates_to_one(name):
         knots = np.quantile(values, np.linspace(1e-4, 1 - 1e-4, 400))
         reach = (knots[-1] - knots[0]) * np.geomspace(1e-5, 30, 150)
         edges.append(
-            np.unique(
-                [*knots, *np.linspace(knots[0], knots[-1], 600), *(knots[0] - reach), *(knots[-1] + reach)]
-            )
+            np.unique([*knots, *np.linspace(knots[0], knots[-1], 600), *(knots[0] - reach), *(knots[-1] + reach)])
         )
     assert grid_mass(stream, edges) == pytest.approx(1, abs=0.003)
 
@@ -126,8 +124,7 @@ def test_latencies_resolve_peak_and_tail():
 def test_a_constant_start_does_not_harm_what_follows():
     fresh = MIX.sample(10_000, np.random.default_rng(99))
     errors = [
-        l1_error(built("constant first", seed)[1].logpdf(fresh) + np.log(2), MIX.logpdf(fresh))
-        for seed in range(3)
+        l1_error(built("constant first", seed)[1].logpdf(fresh) + np.log(2), MIX.logpdf(fresh)) for seed in range(SEEDS)
     ]
     assert np.mean(errors) < 1.25 * error("plain")
 
@@ -139,13 +136,10 @@ def test_a_degenerate_column_leaves_the_other_marginal_alone(name, slope, offset
     across = np.concatenate([-across[::-1], across])
     at = np.quantile(points[:, 0], np.linspace(0.02, 0.98, 50))
     marginal = [
-        np.trapezoid(stream.pdf(np.column_stack([np.full(400, x), slope * x + offset + across])), across)
-        for x in at
+        np.trapezoid(stream.pdf(np.column_stack([np.full(400, x), slope * x + offset + across])), across) for x in at
     ]
     others = np.linspace(-12, 12, 2000)
-    truth = [
-        np.trapezoid(np.exp(MIX.logpdf(np.column_stack([np.full(2000, x), others]))), others) for x in at
-    ]
+    truth = [np.trapezoid(np.exp(MIX.logpdf(np.column_stack([np.full(2000, x), others]))), others) for x in at]
     assert np.mean(np.abs(np.divide(marginal, truth) - 1)) < 0.05
 
 

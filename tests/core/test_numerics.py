@@ -71,9 +71,7 @@ def test_factorise_matches_numpy():
 
 def test_fast_log():
     values = np.geomspace(1e-30, 1e30, 999, dtype=np.float32)
-    np.testing.assert_allclose(
-        [fast_log(x) for x in values], np.log(values.astype(float)), rtol=2e-7, atol=2e-7
-    )
+    np.testing.assert_allclose([fast_log(x) for x in values], np.log(values.astype(float)), rtol=2e-7, atol=2e-7)
 
 
 NORMAL = np.random.default_rng(0).normal(size=5000)

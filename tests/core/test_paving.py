@@ -156,10 +156,7 @@ def test_the_sample_is_unbiased_and_bounded(weighted, shards):
             for batch in np.split(rows, 10):
                 shard.update(values[batch], weights[batch] if weighted else None)
             stream.merge(shard)
-        points, sample_weights, positions = stream._summary.sample.rows.view()
+        points, sample_weights = stream._summary.sample.rows.view()
         assert 600 < len(points) <= 1024
-        np.testing.assert_array_equal(positions, points[:, 0])
-        estimates.append(np.bincount(positions // 10000, sample_weights))
-    np.testing.assert_allclose(
-        np.mean(estimates, axis=0), np.bincount(values.astype(int) // 10000, weights), rtol=0.15
-    )
+        estimates.append(np.bincount(points[:, 0].astype(int) // 10000, sample_weights))
+    np.testing.assert_allclose(np.mean(estimates, axis=0), np.bincount(values.astype(int) // 10000, weights), rtol=0.15)

@@ -71,9 +71,7 @@ def test_a_flat_list_is_one_column_or_one_point():
 
 def test_missing_values_are_skipped():
     stream = DensityStream()
-    accepted, skipped = stream.update(
-        [[1, 2], [None, 2], [3, np.inf], [5, 6], [7, 8], [9, 9]], [1, 1, 1, 3, 0, None]
-    )
+    accepted, skipped = stream.update([[1, 2], [None, 2], [3, np.inf], [5, 6], [7, 8], [9, 9]], [1, 1, 1, 3, 0, None])
     assert (accepted, skipped, stream.weight) == (2, 4, 4)
     np.testing.assert_array_equal(stream.mean, [4, 5])
     assert stream.update(np.ma.masked_greater([[1.0, 2], [3, 99]], 10)) == (1, 1)

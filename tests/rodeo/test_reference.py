@@ -50,12 +50,8 @@ def test_probes_equal_derivatives_at_halved_bandwidths():
 @pytest.mark.parametrize(("position", "bandwidth"), [(0.0, 1.0), (0.3, 0.2), (0.9, 5.0), (1.0, 0.01)])
 def test_baseline_moments_equal_their_integrals(position, bandwidth):
     limits = -position / bandwidth, (1 - position) / bandwidth
-    mass, first, second = (
-        integrate.quad(lambda u, k=k: u**k * np.exp(-u * u / 2), *limits)[0] for k in range(3)
-    )
-    assert uniform_moments(position, bandwidth) == pytest.approx(
-        (bandwidth * mass, first / mass, second / mass)
-    )
+    mass, first, second = (integrate.quad(lambda u, k=k: u**k * np.exp(-u * u / 2), *limits)[0] for k in range(3))
+    assert uniform_moments(position, bandwidth) == pytest.approx((bandwidth * mass, first / mass, second / mass))
 
 
 def test_fast_exp_is_as_accurate_as_it_says():

@@ -81,9 +81,7 @@ class Server:
 
 
 def cli(*arguments):
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=300
-    )
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=300)
 
 
 def npy(array):

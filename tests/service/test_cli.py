@@ -42,9 +42,7 @@ def test_files_of_every_kind_go_into_one_stream(server, name, tmp_path):
 def test_columns_and_weights(server, name, tmp_path):
     (tmp_path / "a.csv").write_text("a,b,c,n\n1,2,3,2\n4,5,9,1\n")
     (tmp_path / "b.json").write_text('{"points": [[7, 7]], "weights": [4]}')
-    assert (
-        "Ignored: b" in server.ingest(name, tmp_path / "a.csv", "--columns", "c,a", "--weights", "n").stdout
-    )
+    assert "Ignored: b" in server.ingest(name, tmp_path / "a.csv", "--columns", "c,a", "--weights", "n").stdout
     assert server.ingest(name, tmp_path / "b.json").returncode == 0
     assert server.describe(name)["columns"] == ["c", "a"]
     assert_moments(server.describe(name), np.array([[3, 1], [9, 4], [7, 7]]), [2, 1, 4])

@@ -50,9 +50,7 @@ def test_each_form_reads_as_the_clean_file(form):
     assert (table.columns, table.points.tolist()) == (("x", "y"), VALUES)
 
 
-@pytest.mark.parametrize(
-    "text", [CLEAN, GERMAN, gzip.compress(CLEAN.encode())], ids=["clean", "german", "gzip"]
-)
+@pytest.mark.parametrize("text", [CLEAN, GERMAN, gzip.compress(CLEAN.encode())], ids=["clean", "german", "gzip"])
 def test_columns_in_another_order_and_case(text):
     assert read(text, expected=("Y", "X")).points.tolist() == [row[::-1] for row in VALUES]
 

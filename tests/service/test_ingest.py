@@ -117,9 +117,7 @@ def test_a_bad_first_batch_creates_no_stream(server, name):
 
 def test_of_racing_first_batches_one_width_wins(server, name):
     def send(dim):
-        return dim, server.http.post(
-            f"{name}/points", content=npy(normal(5000, dim)), headers=NPY
-        ).status_code
+        return dim, server.http.post(f"{name}/points", content=npy(normal(5000, dim)), headers=NPY).status_code
 
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(send, [2, 3] * 4))

@@ -12,9 +12,7 @@ from pavestream_service.streams.workers import Pool
 from tests.service.support import CSV, JSON, NPY, npy, ok, refused
 
 
-@pytest.mark.parametrize(
-    "kind", ["text/plain", "application/x-www-form-urlencoded", "multipart/form-data", None]
-)
+@pytest.mark.parametrize("kind", ["text/plain", "application/x-www-form-urlencoded", "multipart/form-data", None])
 def test_types_that_a_browser_sends_unasked_are_refused(server, name, kind):
     headers = {"Content-Type": kind} if kind else {}
     for route in ("points", "merge"):
@@ -112,6 +110,4 @@ def test_the_examples_in_the_api_reference_work(server, name):
         content = paths[f"/v1/streams/{{name}}/{route}"]["post"]["requestBody"]["content"]
         for example in content["application/json"]["examples"].values():
             assert ok(server.http.post(f"{name}/{route}", json=example["value"]))[field]
-        assert ok(server.http.post(f"{name}/{route}", content=content["text/csv"]["example"], headers=CSV))[
-            field
-        ]
+        assert ok(server.http.post(f"{name}/{route}", content=content["text/csv"]["example"], headers=CSV))[field]

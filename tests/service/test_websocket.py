@@ -57,9 +57,7 @@ def test_leaving_without_reading_answers_does_no_harm(server, name):
     assert 2 <= server.add(name, [[1, 2]])["count"] <= 12
 
 
-@pytest.mark.parametrize(
-    ("name", "origin", "status"), [("a", "https://other.example", 403), ("x" * 200, None, 422)]
-)
+@pytest.mark.parametrize(("name", "origin", "status"), [("a", "https://other.example", 403), ("x" * 200, None, 422)])
 def test_refused_handshakes(server, name, origin, status):
     with pytest.raises(InvalidStatus) as refusal:
         server.socket(name, origin=origin)

@@ -30,9 +30,7 @@ def problem(error: Exception) -> Problem:
         case NoDataError():
             status, detail = 409, str(error)
         case ValidationError() | RequestValidationError():
-            faults = (
-                f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors()[:5]
-            )
+            faults = (f"{'.'.join(map(str, each['loc'])) or 'body'}: {each['msg']}" for each in error.errors()[:5])
             status, detail = 422, "; ".join(faults)
         case HTTPException():
             status, detail = error.status_code, f"{error.detail}. The routes are listed at /docs."

@@ -27,9 +27,7 @@ async def density(request: Request) -> Response:
     def answer() -> Response:
         logs = estimate.logpdf(points)
         with np.errstate(over="ignore"):
-            return reply(
-                Densities(density=np.exp(logs).tolist(), log_density=logs.tolist(), count=estimate.count)
-            )
+            return reply(Densities(density=np.exp(logs).tolist(), log_density=logs.tolist(), count=estimate.count))
 
     return await requests.registry(request).workers.query.run(answer, quick=points.size <= _QUICK_VALUES)
 
@@ -71,9 +69,7 @@ async def _question(request: Request, most_points: int) -> tuple[Estimate, Float
     else:
         media_type, body = requests.media_type(request), await request.body()
         quick = media.is_quick(body, media_type)
-        table = await registry.workers.query.run(
-            lambda: media.decode(body, media_type, selection), quick=quick
-        )
+        table = await registry.workers.query.run(lambda: media.decode(body, media_type, selection), quick=quick)
     if table.weights is not None:
         raise BadInputError("The points of a query have no weights.")
     _check_count(table.points, most_points)

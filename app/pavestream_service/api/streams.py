@@ -31,21 +31,15 @@ _SETTINGS = {
 @router.get("", response_model=Listing)
 async def list_streams(request: Request) -> Response:
     """Every stream, in order of name."""
-    return reply(
-        Listing(streams=[_listed(each.name, each.summary) for each in requests.registry(request).all()])
-    )
+    return reply(Listing(streams=[_listed(each.name, each.summary) for each in requests.registry(request).all()]))
 
 
-@router.put(
-    "/{name}", response_model=Description, openapi_extra=takes(body={JSON: _SETTINGS}, required=False)
-)
+@router.put("/{name}", response_model=Description, openapi_extra=takes(body={JSON: _SETTINGS}, required=False))
 async def configure(request: Request) -> Response:
     """Create a stream with settings. Once it has points, its settings can be repeated but not changed."""
     if body := await request.body():
         requests.media_type(request, [JSON])
-    record = changes.configure(
-        StreamSettings.model_validate_json(body or b"{}").model_dump(exclude_none=True)
-    )
+    record = changes.configure(StreamSettings.model_validate_json(body or b"{}").model_dump(exclude_none=True))
     with requests.registry(request).writing(requests.stream_name(request)) as stream:
         await stream.submit(record)
     return await _describe(stream)
@@ -75,9 +69,7 @@ async def snapshot(request: Request) -> Response:
     return Response(await _existing(request).read(DensityStream.to_bytes), media_type=SUMMARY)
 
 
-@router.post(
-    "/{name}/merge", response_model=Acknowledgement, openapi_extra=takes(BATCH_ID, body={SUMMARY: BINARY})
-)
+@router.post("/{name}/merge", response_model=Acknowledgement, openapi_extra=takes(BATCH_ID, body={SUMMARY: BINARY}))
 async def merge(request: Request) -> Response:
     """Add a summary from `snapshot` or `DensityStream.to_bytes`. A new stream becomes a copy of it."""
     requests.media_type(request, [SUMMARY])

@@ -17,9 +17,7 @@ from pavestream_service.formats import media
 from pavestream_service.formats.table import Names, Selection, parse_names
 
 
-def ingest_files(
-    name: str, files: Sequence[Path], url: str, columns: str | None, weights: str | None
-) -> None:
+def ingest_files(name: str, files: Sequence[Path], url: str, columns: str | None, weights: str | None) -> None:
     with closing(RemoteStream(url, name)) as stream, tempfile.TemporaryFile(prefix="pavestream-") as file:
         known = stream.describe() or {"columns": None, "dim": None}
         spool = Spool(file, known["columns"] and tuple(known["columns"]), known["dim"])
@@ -60,9 +58,7 @@ def _send(spool: Spool, stream: RemoteStream) -> Counter[str]:
                 bar.update(rows)
     except (ServiceError, KeyboardInterrupt) as error:
         cause = str(error).rstrip(".") or "Interrupted"
-        raise ServiceError(
-            f"{cause}. The server acknowledged {totals['rows']:,} of {spool.rows:,} rows."
-        ) from error
+        raise ServiceError(f"{cause}. The server acknowledged {totals['rows']:,} of {spool.rows:,} rows.") from error
     return totals
 
 

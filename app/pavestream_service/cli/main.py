@@ -27,9 +27,7 @@ class _Commands(click.Group):
 def _setting(option: str, field: str, **details: Any) -> Callable[[_Command], _Command]:
     """An option of the server, with its default from `Settings` and its environment variable."""
     envvar = f"PAVESTREAM_{field.upper()}"
-    return click.option(
-        option, field, default=getattr(Settings, field), envvar=envvar, show_envvar=True, **details
-    )
+    return click.option(option, field, default=getattr(Settings, field), envvar=envvar, show_envvar=True, **details)
 
 
 @click.group(cls=_Commands, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
@@ -77,9 +75,7 @@ def serve(**options: Any) -> None:
     show_envvar=True,
     help="The server.",
 )
-@click.option(
-    "--columns", metavar="A,B", help="The columns to read. Default: the stream's, or all with numbers."
-)
+@click.option("--columns", metavar="A,B", help="The columns to read. Default: the stream's, or all with numbers.")
 @click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight.")
 def ingest(name: str, files: tuple[Path, ...], url: str, columns: str | None, weights: str | None) -> None:
     """Add the rows of CSV, npy or JSON files to the stream NAME.

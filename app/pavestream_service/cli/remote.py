@@ -34,9 +34,7 @@ class RemoteStream:
     def add(self, npy: bytes, parameters: dict[str, str]) -> Any:
         """Send a batch and return its acknowledgement. However often it has to be sent, it counts once."""
         headers = {"Content-Type": media.NPY, "Idempotency-Key": uuid.uuid4().hex}
-        response = self._request(
-            "POST", "/points", _RETRY_DELAYS, content=npy, params=parameters, headers=headers
-        )
+        response = self._request("POST", "/points", _RETRY_DELAYS, content=npy, params=parameters, headers=headers)
         return self._json(response)
 
     def _request(self, method: str, path: str, delays: tuple[float, ...], **details: Any) -> httpx.Response:
@@ -56,7 +54,5 @@ class RemoteStream:
         if kind == "application/problem+json":
             raise ServiceError(response.json()["detail"])
         if kind != media.JSON or not response.is_success:
-            raise ServiceError(
-                f"{self._server} does not answer like pavestream (HTTP {response.status_code})."
-            )
+            raise ServiceError(f"{self._server} does not answer like pavestream (HTTP {response.status_code}).")
         return response.json()

@@ -41,9 +41,7 @@ class Spool:
             return
         values = table.points.reshape(len(table.points), -1)
         if self.dim not in (None, values.shape[1]):
-            raise BadInputError(
-                f"It has {values.shape[1]} columns of numbers, but the stream has {self.dim}."
-            )
+            raise BadInputError(f"It has {values.shape[1]} columns of numbers, but the stream has {self.dim}.")
         self.columns, self.dim = self.columns or table.columns, values.shape[1]
         self.ignored.update(dict.fromkeys(table.ignored))
         _check_range(values, -LARGEST_VALUE, LARGEST_VALUE, "value", rows_before)

@@ -62,9 +62,7 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 
 def _tables(cursor: duckdb.DuckDBPyConnection, selection: Selection) -> Iterator[Table]:
-    delimiter = max(
-        _DELIMITERS, key=lambda each: _merit(_first_rows(cursor, each, _TRIAL_WIDTH, _TRIAL_ROWS))
-    )
+    delimiter = max(_DELIMITERS, key=lambda each: _merit(_first_rows(cursor, each, _TRIAL_WIDTH, _TRIAL_ROWS)))
     sample = _sample(cursor, delimiter)
     if not sample:
         raise BadInputError("The CSV is empty.")

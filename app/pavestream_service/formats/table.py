@@ -101,9 +101,7 @@ def check_size(values: int) -> None:
 def _find(wanted: str, names: Sequence[str]) -> int:
     """The position of a name. Letter case and outer spaces count only where they tell two columns apart."""
     found = [at for at, name in enumerate(names) if name == wanted]
-    found = found or [
-        at for at, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()
-    ]
+    found = found or [at for at, name in enumerate(names) if name.strip().casefold() == wanted.strip().casefold()]
     if len(found) != 1:
         cause = "appears more than once" if found else "is missing"
         raise BadInputError(f"Column {wanted!r} {cause}. The columns are {_listed(names)}.")

@@ -61,18 +61,14 @@ class SqliteLog:
         self._writer.start()
 
     def names(self) -> list[str]:
-        return [
-            name for (name,) in self._read("SELECT stream FROM snapshots UNION SELECT stream FROM records")
-        ]
+        return [name for (name,) in self._read("SELECT stream FROM snapshots UNION SELECT stream FROM records")]
 
     def snapshot(self, name: str) -> bytes | None:
         rows = self._read("SELECT state FROM snapshots WHERE stream = ?", name)
         return rows[0][0] if rows else None
 
     def records(self, name: str) -> Iterator[tuple[int, Record]]:
-        for (sequence,) in self._read(
-            "SELECT sequence FROM records WHERE stream = ? ORDER BY sequence", name
-        ):
+        for (sequence,) in self._read("SELECT sequence FROM records WHERE stream = ? ORDER BY sequence", name):
             (row,) = self._read("SELECT header, payload FROM records WHERE sequence = ?", sequence)
             yield sequence, Record.decode(*row)
 

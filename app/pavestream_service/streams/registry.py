@@ -38,9 +38,7 @@ class Registry:
         if name not in self._streams:
             check_name(name)
             if len(self._streams) >= self._max_streams:
-                raise ConflictError(
-                    f"The limit is {self._max_streams} streams. Delete one, or raise --max-streams."
-                )
+                raise ConflictError(f"The limit is {self._max_streams} streams. Delete one, or raise --max-streams.")
             self._streams[name] = self._new(name)
         stream = self._streams[name]
         with stream.writing():

@@ -136,9 +136,7 @@ class Stream:
             self._writer = None
 
     def _apply_group(self, group: list[_Pending]) -> list[Receipt | BaseException]:
-        outcomes = [
-            each.stored.exception() or self._apply(each.stored.result(), each.record) for each in group
-        ]
+        outcomes = [each.stored.exception() or self._apply(each.stored.result(), each.record) for each in group]
         self._compact_if_due()
         return outcomes
 

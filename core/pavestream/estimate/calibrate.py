@@ -33,9 +33,7 @@ def calibrate(points: Floats, weights: Floats, tree: Tree, cells: Floats) -> Flo
         cell, shares = cells[region], weights[rows] / weights[rows].sum()
         if len(rows) >= enough:
             low, high = cell[LOW : LOW + 2 * dim].reshape(2, dim)
-            z = np.ascontiguousarray(
-                ((np.clip(points[rows], low, high) - low) / np.maximum(high - low, TINY)).T
-            )
+            z = np.ascontiguousarray(((np.clip(points[rows], low, high) - low) / np.maximum(high - low, TINY)).T)
             features = np.concatenate([z, z[j] * z[k]])
             sampled = features @ shares
             features -= sampled[:, None]

@@ -1,5 +1,7 @@
 """Fitting the smooth density of a summary."""
 
+import math
+
 import numpy as np
 
 from pavestream.estimate.evidence import Evidence, gather_evidence
@@ -36,7 +38,7 @@ def fit_density(summary: Summary) -> Product:
         # dependence, or the stream is so long that the paving of all axes beats what the sample can give.
         fits = [_fit_group(summary, frame, root, evidence, groups, label) for label in labels]
         joint = fit_factor(pavings, frame, evidence, 0)
-        if _expected_likelihood(fits, evidence) > _expected_likelihood([joint], evidence):
+        if not _clearly_better([joint], fits, evidence):
             return Product([fit.factor for fit in fits])
     settled = (groups == PLAIN).all() and len(pavings[0].terms) <= 2
     return Product([fit_factor(pavings, frame, evidence, 0 if settled else _most_parts(dim, memory)).factor])
@@ -61,9 +63,7 @@ def _on_stretched_lattice(summary: Summary, frame: Floats, turn: int, copies: fl
     return _pruned(leaves, frame, summary.budget.estimate // (_LATTICES + 1), copies)
 
 
-def _fit_group(
-    summary: Summary, frame: Floats, root: Floats, evidence: Evidence, groups: Ints, label: int
-) -> Fit:
+def _fit_group(summary: Summary, frame: Floats, root: Floats, evidence: Evidence, groups: Ints, label: int) -> Fit:
     axes = np.flatnonzero(groups == label)
     memory, frame = summary.budget.estimate * len(axes) // len(groups), frame[axes]
     if label == PLAIN:
@@ -75,13 +75,16 @@ def _fit_group(
         leaves = grow(points, weights, np.empty((0, cell_size(len(axes)))), frame, most, len(points))
         paving = _pruned(leaves, frame, memory // 2, max(1 / (weights @ weights) / evidence.size, 1.0))
         paving = paving._replace(optimism=paving.optimism * evidence.size / evidence.worth)
+        evidence = evidence._replace(stream_size=evidence.size)
     evidence = evidence._replace(points=evidence.points.take(axes, axis=1))
-    fit = fit_factor(
-        [paving], frame, evidence, 0 if label == PLAIN or len(axes) == 1 else _most_parts(len(axes), memory)
-    )
+    most_parts = 0 if label == PLAIN or len(axes) == 1 else _most_parts(len(axes), memory)
+    fit = fit_factor([paving], frame, evidence, most_parts)
     return fit._replace(factor=fit.factor._replace(axes=axes))
 
 
-def _expected_likelihood(fits: list[Fit], evidence: Evidence) -> float:
-    seen = Product([fit.factor for fit in fits]).logpdf(evidence.points)
-    return float(evidence.shares @ seen) - sum(fit.optimism for fit in fits)
+def _clearly_better(these: list[Fit], those: list[Fit], evidence: Evidence) -> bool:
+    """Whether one product should give fresh points a higher likelihood, beyond the noise of the sample."""
+    gains = np.subtract(*(Product([f.factor for f in fits]).logpdf(evidence.points) for fits in (these, those)))
+    gain = float(evidence.shares @ gains)
+    noise = math.sqrt(evidence.shares @ np.minimum((gains - gain) ** 2, 25) / evidence.worth)
+    return gain - sum(fit.optimism for fit in these) + sum(fit.optimism for fit in those) > 1.5 * noise

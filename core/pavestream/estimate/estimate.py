@@ -45,6 +45,6 @@ class Estimate:
         queries = self.schema.queries(points)
         with self._preparing:
             if self._rodeo is None:
-                sample, weights, _ = self._sample.view()
+                sample, weights = self._sample.view()
                 self._rodeo = Rodeo(frozen(sample), frozen(weights), self._bounds)
         return self._rodeo.run(queries)

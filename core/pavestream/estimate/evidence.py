@@ -27,7 +27,7 @@ class Evidence(NamedTuple):
 
 def gather_evidence(sample: Sample, tree: Tree, cells: Floats, frame: Floats) -> Evidence:
     """`cells` are those of all the tree's nodes."""
-    points, weights, _ = sample.rows.view()
+    points, weights = sample.rows.view()
     shares = weights / weights.sum()
     _, merged = merge_repeats(points, shares, _levels(frame, cells[0]))
     size = worth = 1 / float(merged @ merged)

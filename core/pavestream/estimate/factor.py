@@ -43,8 +43,10 @@ def fit_factor(pavings: list[Pruned], frame: Floats, evidence: Evidence, most_pa
     if data.weights.sum() < fewest_points(dim):
         return paved
     stages = search(data, most_parts)
-    best = stages[-1]._replace(shares=stages[-1].shares / stages[-1].shares.sum())
-    mixed = Fit(_assemble(background, least, pavings, best), optimism(best.shares * evidence.size, dim) / evidence.worth)
+    best = stages[-1]
+    mixed = Fit(
+        _assemble(background, least, pavings, best), optimism(best.shares * evidence.size, dim) / evidence.worth
+    )
     advantage = np.subtract(*(Product([fit.factor]).logpdf(evidence.points) for fit in (mixed, paved)))
     share = _best_share(advantage, evidence.shares, mixed.optimism - paved.optimism)
 
@@ -55,7 +57,7 @@ def fit_factor(pavings: list[Pruned], frame: Floats, evidence: Evidence, most_pa
     pieces = [best._replace(shares=best.shares * share * (1 - hedge))] if share else []
     if hedge:
         coarse = next(stage for stage in stages if 2 * len(stage.shares) >= len(best.shares))
-        pieces.append(Parts(coarse.shares * hedge / coarse.shares.sum(), coarse.means, 1.5 * coarse.covariances))
+        pieces.append(Parts(coarse.shares * hedge, coarse.means, 1.5 * coarse.covariances))
     factor = _assemble(background, max(least, hedge / 20), pavings, joined(pieces) if pieces else None)
     return Fit(factor, share * mixed.optimism + (1 - share) * paved.optimism)
 

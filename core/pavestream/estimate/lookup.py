@@ -44,10 +44,8 @@ class _Block(NamedTuple):
 class Product:
     def __init__(self, factors: list[Factor]) -> None:
         self.factors = factors
-        self._packed = _pack(
-            factors[0]
-        )  # a typed list reaches a kernel as one pointer, with nothing to unpack
-        for factor in factors[1:]:
+        self._packed = _empty_list(factors[0])  # a typed list reaches a kernel as one pointer, with nothing to unpack
+        for factor in factors:
             _append(self._packed, factor)
 
     @property
@@ -61,9 +59,10 @@ class Product:
 
 
 @allocating_kernel
-def _pack(factor: Factor) -> "List[Factor]":
+def _empty_list(example: Factor) -> "List[Factor]":
     packed = List()
-    packed.append(factor)
+    packed.append(example)  # fixes the list's type
+    packed.pop()
     return packed
 
 

@@ -14,7 +14,7 @@ from pavestream.numerics.arrays import Floats
 from pavestream.numerics.jit import inline, kernel, vector_kernel
 from pavestream.numerics.normaliser import bent
 from pavestream.numerics.shape import fit_shape, shape_moments, window
-from pavestream.summary.cells import GRAIN, WEIGHT, covariance, hull, spread
+from pavestream.summary.cells import EPSILON, GRAIN, WEIGHT, covariance, hull, spread
 from pavestream.summary.lattice import GAP, STEP
 
 # A box is an array of shape (3, d): its sides, and the deviation of the last cell that was fitted in it.
@@ -44,18 +44,14 @@ def fit_cell(cell: Floats, frame: Floats, box: Floats, term: Floats, work: Float
     gain, used = _join_axes(cell, frame, size, term, work)
     term[0] = 0.0
     for j in range(dim):
-        curvature = bent(
-            term[field(j, terms.CURVATURE)], term[field(j, terms.LOW)], term[field(j, terms.HIGH)]
-        )
+        curvature = bent(term[field(j, terms.CURVATURE)], term[field(j, terms.LOW)], term[field(j, terms.HIGH)])
         term[field(j, terms.CURVATURE)], term[field(j, terms.WIDTH)] = curvature, abs(curvature) ** -0.5
         term[0] += math.log(term[field(j, terms.SCALE)] / term[field(j, terms.WIDTH)])
     return score + gain, optimism + used
 
 
 @kernel
-def _fit_axis(
-    cell: Floats, frame: Floats, axis: int, size: float, box: Floats, term: Floats
-) -> tuple[float, float]:
+def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, term: Floats) -> tuple[float, float]:
     lows, highs = hull(cell, len(frame))
     low, high, bottom, top = lows[axis], highs[axis], box[BOTTOM, axis], box[TOP, axis]
     step = frame[axis, STEP]
@@ -64,7 +60,7 @@ def _fit_axis(
         deviation = math.hypot(deviation, min(box[DEVIATION, axis], (top - bottom) / math.sqrt(12)))
         cost = _CAUTION
     elif high - low <= step / 2:  # an atom fills the resolution of its column evenly
-        reach = max(frame[axis, GAP] / 2, abs(low) * 2.3e-16)
+        reach = max(frame[axis, GAP] / 2, abs(low) * EPSILON)
         bottom, top = max(bottom, low - reach), min(top, high + reach)
         mean, deviation = ((bottom - low) + (top - low)) / 2, (top - bottom) / math.sqrt(12)
         cost = _CAUTION
@@ -72,7 +68,9 @@ def _fit_axis(
         deviation *= math.sqrt(1 + 1 / size)
         cost = 2 * _CAUTION * size / (size - 2)
     scale = 1 / max(deviation, 1e-307)
-    margin = min(1e-6 / scale, (top - bottom) / 4)  # keeps the mean strictly inside
+    # A mean at the very side of its box would make the shape a spike, which few or rounded points cannot show.
+    margin = max((1.0 if size < _FEWEST else 1 / size + 1e-6) / scale, step / 4)
+    margin = min(margin, (top - bottom) / 2)
     shift = min(max(mean, bottom - low + margin), top - low - margin) * scale
     start, stop = max((bottom - low) * scale - shift, -_REACH), min((top - low) * scale - shift, _REACH)
     slope, curvature, likelihood = fit_shape(start, stop)
@@ -88,10 +86,10 @@ def _fit_axis(
         if max(below, above) < _EMPTY_MARGIN:
             break
         if below > above:
-            bottom, lower = low - step / 2 - room / scale, False
+            bottom, lower = low - max(step / 2 + room / scale, abs(low) * EPSILON), False
             start = min((bottom - low) * scale - shift, -1e-6)
         else:
-            top, upper = high + step / 2 + room / scale, False
+            top, upper = high + max(step / 2 + room / scale, abs(high) * EPSILON), False
             stop = max((top - low) * scale - shift, 1e-6)
         slope, curvature, likelihood = fit_shape(start, stop)
         cost += _CAUTION
@@ -123,9 +121,7 @@ def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Flo
     ridge = dim / (size + dim) * math.exp(-size / (4 * dim))  # matters only with few points for each axis
     gain = optimism = 0.0
     for j in range(dim):
-        standard[j] = (
-            (high[j] - low[j]) * term[field(j, terms.SCALE)] * math.sqrt((1 - ridge) * (1 + 1 / size))
-        )
+        standard[j] = (high[j] - low[j]) * term[field(j, terms.SCALE)] * math.sqrt((1 - ridge) * (1 + 1 / size))
         # One more row of the correlations' Cholesky factor, and the regression that it stands for.
         residual = 1.0
         for k in range(j):
@@ -139,8 +135,8 @@ def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Flo
             for k in range(j):
                 factor[j, k] = 0.0
             residual = 1.0
-        if residual < 1e-10:  # a function of the earlier axes, as far as its column's resolution can tell
-            residual = min(max((frame[j, GAP] * term[field(j, terms.SCALE)]) ** 2 / 12, 1e-10), 1.0)
+        if residual < 1e-10 + 4 * ridge:  # a function of the earlier axes, up to its column's resolution
+            residual = min(max((frame[j, GAP] * term[field(j, terms.SCALE)]) ** 2 / 12, residual, 1e-10), 1.0)
         factor[j, j] = math.sqrt(residual)
         for k in range(j):
             for i in range(k + 1):

@@ -17,6 +17,8 @@ from pavestream.summary.cells import GRAIN, LOW, WEIGHT, add_cell, hull
 from pavestream.summary.lattice import GAP, LOWER, STEP, UPPER
 from pavestream.summary.tree import Tree
 
+_FEWEST_IN_ATOM = 8  # effective points
+
 
 class Pruned(NamedTuple):
     tree: Tree
@@ -52,9 +54,10 @@ def prune(tree: Tree, cells: Floats, frame: Floats, memory: int) -> Pruned:
     terms[:, 0] += np.log(cells[ends, WEIGHT]) - math.log(cells[0, WEIGHT])
     pruned = Tree(tree.axis[inner], tree.plane[inner], numbers[tree.children[inner]])
     masses = cells[ends, WEIGHT] / cells[0, WEIGHT]
-    varied = cells[np.append(0, ends), LOW : LOW + 2 * dim].reshape(-1, 2, dim)
-    varied = varied[:, 0] < varied[:, 1]
+    hulls = cells[np.append(0, ends), LOW : LOW + 2 * dim]
+    varied = hulls[:, :dim] < hulls[:, dim:]
     atoms = (~varied[1:] & varied[0] & (frame[:, STEP] == 0)).any(axis=1)
+    atoms &= cells[ends, WEIGHT] > _FEWEST_IN_ATOM * cells[ends, GRAIN]
     return Pruned(pruned, terms, masses, atoms, float(masses @ optimism))
 
 

@@ -9,9 +9,7 @@ A term is one row of float64: log scale, then FIELDS values for each axis, then 
 
 import math
 
-import numpy as np
-
-from pavestream.numerics.arrays import Floats
+from pavestream.numerics.arrays import Floats, index
 from pavestream.numerics.jit import inline
 from pavestream.numerics.normaliser import shape_integral
 
@@ -27,12 +25,12 @@ def term_size(dim: int) -> int:
 
 @inline
 def field(axis: int, name: int) -> int:
-    return np.uint32(1 + FIELDS * axis + name)  # type: ignore[return-value]
+    return index(1 + FIELDS * axis + name)
 
 
 @inline
 def coupling(dim: int, j: int, k: int) -> int:
-    return np.uint32(1 + FIELDS * dim + j * (j - 1) // 2 + k)  # type: ignore[return-value]
+    return index(1 + FIELDS * dim + j * (j - 1) // 2 + k)
 
 
 @inline

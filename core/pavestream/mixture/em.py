@@ -20,9 +20,7 @@ class Training(NamedTuple):
     floor: Floats  # (d,) variance that is added to every part
 
 
-def improve(
-    parts: Parts, data: Training, steps: int, tolerance: float = 0.0, owners: Ints = _NO_OWNERS
-) -> float:
+def improve(parts: Parts, data: Training, steps: int, tolerance: float = 0.0, owners: Ints = _NO_OWNERS) -> float:
     """Take up to `steps` steps in place, until one gains fewer than `tolerance` nats.
 
     Returns the log-likelihood before the last step. If `owners` (n,) is given, it gets a part for each point,
@@ -44,7 +42,7 @@ def converge(parts: Parts, data: Training, cycles: int) -> Parts:
         twice = picked(once, once.shares > 0)
         likelihood = improve(twice, data, 1)
         steps = [(b - a, c - 2 * b + a) for a, b, c in zip(parts, once, twice, strict=True)]
-        step, bend = (np.linalg.norm(change) for change in steps[0])
+        step, bend = (float(np.linalg.norm(change)) for change in steps[0])
         reach = min(step / max(bend, 1e-300), 16)
         start, parts = parts, twice
         while reach > 1.2:
@@ -160,6 +158,4 @@ def _maximise(parts: Parts, all_sums: Floats, centres: Singles, floor: Floats) -
             parts.means[part, j] = centres[part, j] + sums[dim, j] / size
             for k in range(j + 1):
                 covariance = (sums[j, k] - sums[dim, j] * sums[dim, k] / size) / size * (1 + 2 / (size + 1))
-                parts.covariances[part, j, k] = (
-                    max(covariance, 0.0) + floor[j] if j == k else kept * covariance
-                )
+                parts.covariances[part, j, k] = max(covariance, 0.0) + floor[j] if j == k else kept * covariance

@@ -24,9 +24,7 @@ def mass_within(parts: Parts, lower: Floats, upper: Floats) -> float:
     if len(axes) < 2:
         return 1 - float(leaks.sum())
     random, escapes = generator(), []
-    for count, mean, covariance in zip(
-        np.ceil(parts.shares * _DRAWS), parts.means, parts.covariances, strict=True
-    ):
+    for count, mean, covariance in zip(np.ceil(parts.shares * _DRAWS), parts.means, parts.covariances, strict=True):
         variances, directions = np.linalg.eigh(covariance[np.ix_(axes, axes)])
         root = directions * np.sqrt(np.maximum(variances, 0))
         draws = random.standard_normal((int(count), len(axes))) @ root.T + mean[axes]

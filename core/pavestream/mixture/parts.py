@@ -96,9 +96,7 @@ def part_densities(white: Whitened, columns: Singles, size: int, heights: Single
 
 
 @inline
-def _subtract_square(
-    logs: Singles, by: Singles, terms: int, centred: Singles, row: Singles, size: int
-) -> None:
+def _subtract_square(logs: Singles, by: Singles, terms: int, centred: Singles, row: Singles, size: int) -> None:
     """logs -= (by[:terms] @ centred[:terms])^2, up to three terms at a pass, as loads and stores set the pace."""
     for k in range(0, terms, 3):
         first, second, third = centred[k], centred[min(k + 1, terms - 1)], centred[min(k + 2, terms - 1)]

@@ -26,22 +26,19 @@ def fewest_points(dim: int) -> int:
 
 def optimism(sizes: Floats, dim: int) -> float:
     """Nats by which the likelihood of parts, fitted to so many points each, overstates that of fresh points."""
-    return (1 + dim * (dim + 3) / 2) * float((sizes / np.maximum(sizes - dim - 2, sizes / 20)).sum())
+    return (1 + dim * (dim + 3) / 2) * float((sizes / np.maximum(sizes - dim - 2, sizes / 4)).sum())
 
 
 def search(data: Training, most: int) -> list[Parts]:
     """The mixture after each round. The last one is the best, and has at most `most` parts."""
-    stages = [
-        Parts(np.ones(1), data.columns.mean(axis=1, dtype=float)[None], np.eye(len(data.columns))[None])
-    ]
+    stages = [Parts(np.ones(1), data.columns.mean(axis=1, dtype=float)[None], np.eye(len(data.columns))[None])]
     improve(stages[0], data, 2)
     piloted = len(data.weights) > _PILOT_ABOVE
     if piloted:
         stages += _rounds(stages[0], _subset(data, generator().random(len(data.weights)) < 0.25), most, 12)
     stages += _rounds(stages[-1], data, most, 3 if piloted else 12)
-    stages.append(
-        converge(stages[-1], data, 2 + 640 // ((len(stages[-1].shares) + 4) * (len(data.columns) + 6)))
-    )
+    cycles = 2 + 640 // ((len(stages[-1].shares) + 4) * (len(data.columns) + 6))
+    stages.append(_without_crumbs(converge(stages[-1], data, cycles), data))
     return stages
 
 
@@ -61,11 +58,13 @@ def _rounds(parts: Parts, data: Training, most: int, rounds: int) -> list[Parts]
             pieces[k] = trials[k][1]._replace(shares=trials[k][1].shares * parts.shares[k])
         parts = joined(pieces)
         improve(parts, data, 8, tolerance=0.02 * gains[best].sum())
-        parts = picked(
-            parts, parts.shares >= min((len(data.columns) + 3) / data.weights.sum(), parts.shares.max())
-        )
-        stages.append(parts)
+        stages.append(parts := _without_crumbs(parts, data))
     return stages
+
+
+def _without_crumbs(parts: Parts, data: Training) -> Parts:
+    kept = picked(parts, parts.shares >= min((len(data.columns) + 3) / data.weights.sum(), parts.shares.max()))
+    return kept._replace(shares=kept.shares / kept.shares.sum())
 
 
 def _subset(data: Training, rows: Bools) -> Training:
@@ -102,7 +101,5 @@ def _starts(part: Parts, data: Training) -> list[Parts]:
     for direction in directions:
         apart = 0.8 * root @ direction
         narrowed = covariance - apart[:, None] * apart
-        starts.append(
-            Parts(np.full(2, 0.5), np.array([mean - apart, mean + apart]), np.array([narrowed] * 2))
-        )
+        starts.append(Parts(np.full(2, 0.5), np.array([mean - apart, mean + apart]), np.array([narrowed] * 2)))
     return starts

@@ -1,6 +1,7 @@
 """Array types, named once."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,10 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+# Casts for use in kernels. An unsigned index spares the test for counting from the end.
+int64 = cast(Callable[[Any], int], np.int64)
+index = cast(Callable[[Any], int], np.uint32)
 
 _Scalar = TypeVar("_Scalar", bound=np.generic)
 

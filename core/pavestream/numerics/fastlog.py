@@ -15,7 +15,5 @@ def fast_log(x: np.float32) -> np.float32:
     near_one = np.int32(bits - np.int32(power << np.int32(23))).view(np.float32)
     s = (near_one - np.float32(1)) / (near_one + np.float32(1))
     series = np.float32(2 / 3) + s * s * (np.float32(2 / 5) + s * s * np.float32(2 / 7))
-    result: np.float32 = s * (np.float32(2) + s * s * series) + np.float32(power) * np.float32(
-        0.6931471805599453
-    )
+    result: np.float32 = s * (np.float32(2) + s * s * series) + np.float32(power) * np.float32(0.6931471805599453)
     return result

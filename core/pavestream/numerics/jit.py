@@ -61,11 +61,12 @@ def _compiler(*, fastmath: set[str], _nrt: bool = False, **options: Any) -> Call
 kernel = _compiler(fastmath={"contract"})
 
 # A kernel whose sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
-vector_kernel = _compiler(fastmath={"contract", "reassoc", "nsz"})
+# Unless it is inlined, a fresh and a cached build order the sums differently, and answers change in the last digits.
+vector_kernel = _compiler(fastmath={"contract", "reassoc", "nsz"}, forceinline=True)
 
 # Kernels that may allocate. They must take no array as the result of any other kind, as it is not counted.
 allocating_kernel = _compiler(fastmath={"contract"}, _nrt=True)
-allocating_vector_kernel = _compiler(fastmath={"contract", "reassoc", "nsz"}, _nrt=True)
+allocating_vector_kernel = _compiler(fastmath={"contract", "reassoc", "nsz"}, _nrt=True, forceinline=True)
 
 # A small helper that is pasted into the kernels that call it.
 inline = _compiler(fastmath={"contract"}, forceinline=True)

@@ -48,9 +48,7 @@ def bent(curvature: float, low: float, high: float) -> float:
 
 
 @inline
-def shape_integral(
-    slope: float, curvature: float, width: float, low: float, high: float
-) -> tuple[float, float]:
+def shape_integral(slope: float, curvature: float, width: float, low: float, high: float) -> tuple[float, float]:
     """Returns (peak, area), where the integral is exp(peak) * width * area and width is |curvature|^-1/2."""
     at_low, at_high = low * (slope - curvature * low / 2), high * (slope - curvature * high / 2)
     fall_low, fall_high = (curvature * low - slope) * width, (curvature * high - slope) * width

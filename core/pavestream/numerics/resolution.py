@@ -30,7 +30,7 @@ def resolution(ordered: Floats) -> Resolution:
     repeated = np.diff(firsts, append=size) > 1
     if repeated.sum() > 1 and (~repeated).sum() <= _STRAY_SHARE * size:
         firsts = firsts[repeated]
-    origin = float(ordered[firsts[max(np.searchsorted(firsts, size // 2, "right") - 1, 0)]])
+    origin = float(ordered[firsts[max(int(np.searchsorted(firsts, size // 2, "right")) - 1, 0)]])
     gaps = np.sort(np.diff(ordered[firsts]))
     if len(gaps) == 0:
         return Resolution(0.0, origin, 0.0)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats, Ints
+from pavestream.numerics.arrays import Floats, Ints, int64
 from pavestream.numerics.jit import allocating_kernel, kernel
 from pavestream.numerics.prefetch import prefetch_row
 from pavestream.summary.cells import WEIGHT, add_position, add_weight, hull, move_sides, place
@@ -48,13 +48,11 @@ def absorb(
 
 
 @kernel
-def _add_block(
-    cells: Floats, full: float, leaves: Nodes, points: Floats, weights: Floats, missed: Ints
-) -> int:
+def _add_block(cells: Floats, full: float, leaves: Nodes, points: Floats, weights: Floats, missed: Ints) -> int:
     """Add short rows that lie in the hull of a leaf with room, and list the others. Returns how many those are."""
     count = 0
     for i in range(len(points)):
-        prefetch_row(cells, np.int64(leaves[np.uint64(min(i + _AHEAD, len(points) - 1))]))
+        prefetch_row(cells, int64(leaves[np.uint64(min(i + _AHEAD, len(points) - 1))]))
         prefetch_row(points, i + BLOCK)
         cell, weight = cells[leaves[i]], weights[i]
         if cell[WEIGHT] + weight <= full and add_moments_if_inside(cell, points[i], weight):

@@ -17,7 +17,7 @@ class Budget(NamedTuple):
 
 def _costs(dim: int) -> tuple[int, int]:
     """Bytes of a leaf, with its part of the tree and the jump table, and of a row of the sample."""
-    return 8 * (2 + 3 * dim + dim * (dim + 1) // 2) + 68 + 4 * ENTRIES_PER_LEAF, 8 * (dim + 2)
+    return 8 * (2 + 3 * dim + dim * (dim + 1) // 2) + 68 + 4 * ENTRIES_PER_LEAF, 8 * (dim + 1)
 
 
 def share(memory: int, dim: int) -> Budget:

@@ -13,10 +13,11 @@ import math
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats, Ints
+from pavestream.numerics.arrays import Floats, Ints, index
 from pavestream.numerics.jit import inline, kernel
 
 WEIGHT, GRAIN, LOW = 0, 1, 2
+EPSILON = 2.3e-16  # a share of a value that is at least the distance to the next float
 TINY = 5e-308  # stands in for the width of a hull that has none
 
 
@@ -39,7 +40,7 @@ def moments(cell: Floats, dim: int) -> tuple[Floats, Floats]:
 @inline
 def pair(j: int, k: int) -> int:
     """Where the product of axes j >= k stands."""
-    return np.uint32(j * (j + 1) // 2 + k)  # type: ignore[return-value]  # unsigned: no test for wrap-around
+    return index(j * (j + 1) // 2 + k)
 
 
 @inline
@@ -111,9 +112,9 @@ def move_sides(cell: Floats, dim: int, axis: int, new_low: float, new_high: floa
 
 def select_axes(cells: Floats, dim: int, axes: Ints) -> Floats:
     """The same cells (n, size) as seen on some of their axes, in the order given."""
-    j, k = (axes[index] for index in np.tril_indices(len(axes)))
+    j, k = (axes[side] for side in np.tril_indices(len(axes)))
     products = np.maximum(j, k) * (np.maximum(j, k) + 1) // 2 + np.minimum(j, k)
-    fields = [[WEIGHT, GRAIN], *(LOW + part * dim + axes for part in range(3)), LOW + 3 * dim + products]
+    fields = [np.array([WEIGHT, GRAIN]), *(LOW + part * dim + axes for part in range(3)), LOW + 3 * dim + products]
     return cells.take(np.concatenate(fields), axis=1)
 
 

@@ -7,9 +7,9 @@ their linear regression on that axis.
 import math
 
 from pavestream.numerics.arrays import Floats
-from pavestream.numerics.jit import inline, kernel
+from pavestream.numerics.jit import kernel
 from pavestream.numerics.shape import fit_shape, shape_moments, window
-from pavestream.summary.cells import WEIGHT, covariance, hull, moments, move_sides, pair, spread
+from pavestream.summary.cells import EPSILON, WEIGHT, covariance, hull, moments, move_sides, pair, spread
 from pavestream.summary.lattice import STEP
 
 LEFT, RIGHT, BOTH = range(3)
@@ -36,29 +36,34 @@ def _reshape(cell: Floats, axis: int, weight: float, shift: float, variance: flo
     cell[WEIGHT] = weight
 
 
-@inline
-def _trim(cell: Floats, dim: int, axis: int, plane: float, step: float, side: int) -> None:
-    """Draw the hull back to one side of the plane."""
+@kernel
+def _trim(cell: Floats, axis: int, plane: float, step: float, side: int, work: Floats) -> None:
+    """Draw the hull back to one side of the plane, and the moments with it where they would not fit."""
+    dim = work.shape[1]
     low, high = hull(cell, dim)
     if side == LEFT:
-        last = plane - max(step / 2, abs(plane) * 2.3e-16, 5e-324)
+        last = plane - max(step / 2, abs(plane) * EPSILON, 5e-324)
         move_sides(cell, dim, axis, low[axis], last if last > low[axis] + step / 2 else low[axis])
     else:
         first = plane + step / 2
         move_sides(cell, dim, axis, first if first < high[axis] - step / 2 else high[axis], high[axis])
+    mean = moments(cell, dim)[0][axis] / cell[WEIGHT]
+    inside = min(max(mean, 0.0), 1.0)
+    if inside != mean or covariance(cell, dim, axis, axis) > inside * (1 - inside) + 1e-9:
+        _reshape(cell, axis, cell[WEIGHT], inside - mean, inside * (1 - inside), work)
 
 
 @kernel
-def cut(
-    cell: Floats, right: Floats, frame: Floats, axis: int, plane: float, least: float, work: Floats
-) -> int:
-    """Cut a cell that straddles a plane. `work` is scratch of shape (3, d).
+def cut(cell: Floats, right: Floats, frame: Floats, axis: int, plane: float, least: float, work: Floats) -> int:
+    """Cut a cell at a plane. `work` is scratch of shape (3, d).
 
-    Returns BOTH if `cell` has become the left half and `right` the other. If one half would weigh less than
-    `least`, the cell stays whole, and the side that it now belongs to is returned.
+    Returns BOTH if `cell` has become the left half and `right` the other. Otherwise the cell stays whole,
+    and its side is returned. That is also so when one half would weigh less than `least`.
     """
     dim, step = len(frame), frame[axis, STEP]
     low, high = hull(cell, dim)
+    if not low[axis] < plane <= high[axis]:
+        return LEFT if high[axis] < plane else RIGHT
     width = high[axis] - low[axis]
     mean, deviation = spread(cell, dim, axis, step)
     bottom, top = (-step / 2 - mean) / deviation, (width + step / 2 - mean) / deviation
@@ -77,8 +82,8 @@ def cut(
             for i, half in enumerate((cell, right)):
                 variance = max(halves[i][2] * scale**2 - (step / width) ** 2 / 12, 0.0)
                 _reshape(half, axis, weights[i], halves[i][1] * scale, variance, work)
-                _trim(half, dim, axis, plane, step, LEFT + i)
+                _trim(half, axis, plane, step, LEFT + i, work)
             return BOTH
     side = LEFT if share > 0.5 else RIGHT
-    _trim(cell, dim, axis, plane, step, side)
+    _trim(cell, axis, plane, step, side, work)
     return side

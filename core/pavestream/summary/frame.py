@@ -12,21 +12,17 @@ from pavestream.summary.lattice import BULK_HIGH, BULK_LOW, GAP, LOG_UNIT, LOWER
 
 _PLAIN_OCTAVES = 16  # added to the unit of an axis that needs no splits
 _OUTSIDE_BULK = 0.03
-_DRIFT_OCTAVES = 1.0  # by which units may be off before they are changed
+_MOST_DRIFT = 2.0  # octaves
 
 
 def thinned(points: Floats, weights: Floats, most: int) -> Floats:
     """Up to about `most` rows, drawn by weight and without repeats, so that they need no weights; shape (d, n)."""
     shares = weights / weights.sum()
     threshold = min(max(1 / most, 2 * shares @ shares), shares.max())
-    return np.ascontiguousarray(
-        points.compress(generator().random(len(points)) * threshold < shares, axis=0).T
-    )
+    return np.ascontiguousarray(points.compress(generator().random(len(points)) * threshold < shares, axis=0).T)
 
 
-def choose_frame(
-    columns: Floats, groups: Ints, bounds: Floats, units: Floats | None, old: Floats | None
-) -> Floats:
+def choose_frame(columns: Floats, groups: Ints, bounds: Floats, units: Floats | None, old: Floats | None) -> Floats:
     """The frame (see `lattice`) for sampled values (d, n), given the declared bounds and units, if any."""
     ordered = np.sort(columns, axis=1)
     frame = np.ones((len(columns), UPPER + 1))
@@ -40,13 +36,14 @@ def choose_frame(
     if units is not None:
         frame[:, LOG_UNIT] = np.log2(units)
         return frame
-    frame[:, LOG_UNIT] = [
-        _log_spread(values, gap) for values, gap in zip(ordered, frame[:, GAP], strict=True)
-    ]
+    frame[:, LOG_UNIT] = [_log_spread(values, gap) for values, gap in zip(ordered, frame[:, GAP], strict=True)]
     frame[groups == PLAIN, LOG_UNIT] += _PLAIN_OCTAVES
-    # Every change of units costs cuts, so small ones are passed over.
-    if old is not None and np.ptp(frame[:, LOG_UNIT] - old[:, LOG_UNIT]) <= _DRIFT_OCTAVES:
-        frame[:, LOG_UNIT] = old[:, LOG_UNIT]
+    if old is not None:
+        # Every change of units costs cuts, and the more axes there are the more, so small ones are passed over.
+        drift = frame[:, LOG_UNIT] - old[:, LOG_UNIT]
+        drift -= np.sort(drift)[len(drift) // 2]
+        tolerated = min(0.5 * len(drift), _MOST_DRIFT)
+        frame[:, LOG_UNIT] = old[:, LOG_UNIT] + np.where(np.abs(drift) > tolerated, drift, 0)
     return frame
 
 

@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pavestream.numerics.arrays import Bools, Floats, Ints, frozen
+from pavestream.numerics.arrays import Bools, Floats, Ints, frozen, int64
 from pavestream.numerics.jit import allocating_kernel, kernel
-from pavestream.summary.cells import WEIGHT, add_cell, add_position, cell_size, hull, place
-from pavestream.summary.cut import BOTH, LEFT, RIGHT, cut
+from pavestream.summary.cells import LOW, WEIGHT, add_cell, add_position, cell_size, hull, place
+from pavestream.summary.cut import BOTH, RIGHT, cut
+from pavestream.summary.insert import insert
 from pavestream.summary.lattice import next_split
 from pavestream.summary.tree import Tree
 
 _FEWEST_TO_SPLIT = 12  # points
 _PIECES_PER_LEAF = 3  # bounds the memory that cuts take
+_GHOST = 1e-9
 
 
 class Leaves(NamedTuple):
@@ -68,31 +70,40 @@ def grow(points: Floats, weights: Floats, cells: Floats, frame: Floats, most: in
         np.empty(len(points), bool),
     )
     size = 2 * most - 1
-    nodes = _Nodes(
-        np.empty((size, 3), np.int64), np.empty((size, dim)), np.empty((size, dim)), *np.empty((2, size))
-    )
+    nodes = _Nodes(np.empty((size, 3), np.int64), np.empty((size, dim)), np.empty((size, dim)), *np.empty((2, size)))
     nodes.owned[0], nodes.rank[0] = (0, len(points), len(cells) - 1), np.inf
     tree = Tree(np.empty(most - 1, np.uint32), np.empty(most - 1), np.empty((most - 1, 2), np.uint32))
     parents = np.empty(most - 1, np.int64)
-    splits, fullest = _split(items, nodes, frame, tree, parents, len(cells), count)
+    splits, fullest, used = _split(items, nodes, frame, tree, parents, len(cells), count)
 
     is_leaf = np.ones(2 * splits + 1, bool)
     is_leaf[parents[:splits]] = False
     leaves = np.flatnonzero(is_leaf)
     numbers = np.empty(len(is_leaf), np.uint32)
     numbers[np.concatenate([parents[:splits], leaves])] = np.arange(len(numbers))
+    tree = Tree(tree.axis[:splits].copy(), tree.plane[:splits].copy(), numbers[1:].reshape(-1, 2))
+    crowded = used - len(cells) > most
+    if crowded:
+        # Room for pieces ran short, so they were cut coarsely. That is good enough to choose the splits, but not
+        # for the moments. They now only keep the leaves from being empty, and the cells are cut afresh.
+        pool[:used, WEIGHT] *= _GHOST
+        pool[:used, LOW + 2 * dim :] *= _GHOST
     pooled = np.zeros((len(leaves), cell_size(dim)))
     _pool(items, nodes, leaves, pooled)
-    tree = Tree(tree.axis[:splits].copy(), tree.plane[:splits].copy(), numbers[1:].reshape(-1, 2))
+    if crowded:
+        insert(cells, tree, frame, nodes.weight[0] / count, pooled)
     return Leaves(tree, pooled, nodes.rank[leaves], fullest)
 
 
 @allocating_kernel
 def _split(
     items: _Items, nodes: _Nodes, frame: Floats, tree: Tree, parents: Ints, cells: int, count: int
-) -> tuple[int, float]:
-    """Split s makes nodes 2 s + 1 and 2 s + 2 of parents[s]. Returns the number of splits and `fullest`."""
-    _measure(items, nodes, np.int64(0))
+) -> tuple[int, float, int]:
+    """Split s makes nodes 2 s + 1 and 2 s + 2 of parents[s].
+
+    Returns the number of splits, `fullest`, and the number of cells in use.
+    """
+    _measure(items, nodes, int64(0))
     mean_point, mean_leaf, given = nodes.weight[0] / count, nodes.weight[0] / (len(parents) + 1), cells
     floor = mean_point * (_FEWEST_TO_SPLIT - 0.5)
     queue = [(-nodes.weight[0], 0)]
@@ -103,7 +114,7 @@ def _split(
         if rank == -math.inf:
             continue
         if splits == len(parents):
-            return splits, nodes.weight[node]
+            return splits, nodes.weight[node], cells
         start, stop = nodes.owned[node, 0], nodes.owned[node, 1]
         middle = _divide_points(items, start, stop, axis, plane)
         # No piece is lighter than a part of a point, and the limit rises as the room for pieces runs out.
@@ -123,7 +134,7 @@ def _split(
         for child in range(first, last + 1):
             _measure(items, nodes, child)
             heapq.heappush(queue, (-nodes.weight[child], child))
-    return splits, floor
+    return splits, floor, cells
 
 
 @kernel
@@ -134,11 +145,8 @@ def _divide_cells(
     left = right = -1
     while cell >= 0:
         this, cell = cell, items.following[cell]
-        low, high = hull(items.cells[this], len(frame))
-        side = LEFT if high[axis] < plane else RIGHT
-        if low[axis] < plane <= high[axis]:
-            lightest = least if used + 1 < len(items.cells) else math.inf
-            side = cut(items.cells[this], items.cells[used], frame, axis, plane, lightest, items.work)
+        lightest = least if used + 1 < len(items.cells) else math.inf
+        side = cut(items.cells[this], items.cells[used], frame, axis, plane, lightest, items.work)
         if side == BOTH:
             items.following[used], right, used = right, used, used + 1
         if side == RIGHT:
@@ -157,7 +165,7 @@ def _divide_points(items: _Items, start: int, stop: int, axis: int, plane: float
     for i in range(len(run)):
         run[i], run[middle] = run[middle], run[i]
         middle += np.uint64(items.below[i])
-    return start + np.int64(middle)  # type: ignore[return-value]
+    return start + int64(middle)
 
 
 @kernel

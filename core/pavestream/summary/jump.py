@@ -24,9 +24,7 @@ def build_jump(routes: Routes, frame: Floats) -> Jump:
     dim = len(frame)
     grid = np.array([np.zeros(dim), np.zeros(dim), np.ones(dim)])
     if dim <= MAX_DIM:
-        _refine(
-            grid, frame, frame[:, [BULK_LOW, BULK_HIGH]].tolist(), ENTRIES_PER_LEAF * len(routes.leaf) // 2
-        )
+        _refine(grid, frame, frame[:, [BULK_LOW, BULK_HIGH]].tolist(), ENTRIES_PER_LEAF * len(routes.leaf) // 2)
     stops = np.zeros(int(grid[2].prod()) + 1, np.uint32)
     _fill(routes, grid, stops, np.zeros(dim))
     return Jump(grid, stops)

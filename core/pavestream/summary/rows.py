@@ -1,21 +1,19 @@
-"""A table that grows at its end."""
-
-from typing import Any
+"""A table of weighted points that grows at its end."""
 
 import numpy as np
-from numpy.typing import NDArray
+
+from pavestream.numerics.arrays import Floats
 
 
 class Rows:
-    """Parallel arrays that hold up to `capacity` rows, and take memory only as they fill.
+    """Up to `capacity` points with their weights. It takes memory only as it fills.
 
     A row never changes once written, so a reader can keep what `view` gave while more rows arrive.
     """
 
-    def __init__(self, capacity: int, *arrays: NDArray[Any]) -> None:
-        self.capacity = capacity
-        self.size = len(arrays[0])
-        self._arrays = arrays
+    def __init__(self, capacity: int, points: Floats, weights: Floats) -> None:
+        self.capacity, self.size = capacity, len(points)
+        self._points, self._weights = points, weights
 
     @property
     def room(self) -> int:
@@ -23,19 +21,16 @@ class Rows:
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in self._arrays)
+        return self._points.nbytes + self._weights.nbytes
 
-    def view(self) -> tuple[NDArray[Any], ...]:
-        return tuple(array[: self.size] for array in self._arrays)
+    def view(self) -> tuple[Floats, Floats]:
+        return self._points[: self.size], self._weights[: self.size]
 
-    def append(self, *arrays: NDArray[Any]) -> None:
-        size = self.size + len(arrays[0])
-        if size > len(self._arrays[0]):
-            length = min(2 * size, self.capacity)
-            longer = tuple(np.empty((length, *old.shape[1:]), old.dtype) for old in self._arrays)
-            for new, old in zip(longer, self.view(), strict=True):
-                new[: self.size] = old
-            self._arrays = longer
-        for held, added in zip(self._arrays, arrays, strict=True):
-            held[self.size : size] = added
+    def append(self, points: Floats, weights: Floats) -> None:
+        size = self.size + len(points)
+        if size > len(self._points):
+            held, length = self.view(), min(2 * size, self.capacity)
+            self._points, self._weights = np.empty((length, points.shape[1])), np.empty(length)
+            self._points[: self.size], self._weights[: self.size] = held
+        self._points[self.size : size], self._weights[self.size : size] = points, weights
         self.size = size

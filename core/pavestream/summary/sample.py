@@ -13,11 +13,11 @@ class Sample:
     """Holds each point with probability min(1, weight / threshold), and then weighs it max(weight, threshold).
 
     Sums over the sample are therefore unbiased for sums over the stream. The threshold rises whenever the
-    sample is full. Rows are (point, weight, position in the stream), in order of arrival.
+    sample is full. Rows are (point, weight), in order of arrival.
     """
 
     def __init__(self, dim: int, capacity: int, seed: int) -> None:
-        self.rows = Rows(capacity, np.empty((0, dim)), np.empty(0), np.empty(0, np.int64))
+        self.rows = Rows(capacity, np.empty((0, dim)), np.empty(0))
         self.threshold = 0.0
         self.random = generator(2, seed)
 
@@ -36,8 +36,8 @@ class Sample:
             "uinteger": spare,
         }
 
-    def add(self, points: Floats, weights: Floats, first: int, weighted: bool) -> None:
-        """Offer points whose positions start at `first`. Unless `weighted`, all weights are 1."""
+    def add(self, points: Floats, weights: Floats, weighted: bool) -> None:
+        """Unless `weighted`, all weights are 1."""
         if weighted or self.threshold < 8:
             chosen = np.flatnonzero(self._draw(weights))
         else:  # costs time only for the points that are chosen
@@ -45,35 +45,28 @@ class Sample:
             if count == 0:
                 return
             chosen = np.sort(self.random.choice(len(points), count, replace=False, shuffle=False))
-        self._take(points.take(chosen, axis=0), np.maximum(weights[chosen], self.threshold), chosen + first)
+        points, weights = points.take(chosen, axis=0), np.maximum(weights[chosen], self.threshold)
+        if len(points) <= self.rows.room:
+            self.rows.append(points, weights)
+        else:
+            held, held_weights = self.rows.view()
+            points, weights = np.concatenate([held, points]), np.concatenate([held_weights, weights])
+            self._thin(_threshold_for(weights, _KEPT * self.rows.capacity), points, weights)
 
-    def merge(self, other: "Sample", axes: Ints, first: int) -> None:
-        points, weights, positions = other.rows.view()
+    def merge(self, other: "Sample", axes: Ints) -> None:
         if other.threshold > self.threshold:
             self._thin(other.threshold, *self.rows.view())
-        kept = self._draw(weights)
-        self._take(
-            points[np.ix_(kept, axes)], np.maximum(weights[kept], self.threshold), positions[kept] + first
-        )
+        points, weights = other.rows.view()
+        self.add(points.take(axes, axis=1), weights, weighted=True)
 
     def _draw(self, weights: Floats) -> Bools:
         return self.random.random(len(weights)) * self.threshold < weights
 
-    def _take(self, points: Floats, weights: Floats, positions: Ints) -> None:
-        if len(points) <= self.rows.room:
-            self.rows.append(points, weights, positions)
-            return
-        rows = [
-            np.concatenate(pair) for pair in zip(self.rows.view(), (points, weights, positions), strict=True)
-        ]
-        self._thin(_threshold_for(rows[1], _KEPT * self.rows.capacity), *rows)
-
-    def _thin(self, threshold: float, points: Floats, weights: Floats, positions: Ints) -> None:
+    def _thin(self, threshold: float, points: Floats, weights: Floats) -> None:
         self.threshold = threshold
         while len(kept := np.flatnonzero(self._draw(weights))) > self.rows.capacity:
             pass  # happens by chance only to the smallest samples
-        weights = np.maximum(weights[kept], threshold)
-        self.rows = Rows(self.rows.capacity, points.take(kept, axis=0), weights, positions[kept])
+        self.rows = Rows(self.rows.capacity, points.take(kept, axis=0), np.maximum(weights[kept], threshold))
 
 
 def _threshold_for(weights: Floats, size: float) -> float:
@@ -81,6 +74,6 @@ def _threshold_for(weights: Floats, size: float) -> float:
     while True:
         threshold = float(weights.sum() / size)
         light = weights[weights < threshold]
-        if len(light) == len(weights):
+        if len(light) == len(weights) or size - (len(weights) - len(light)) < 1:
             return threshold
         weights, size = light, size - (len(weights) - len(light))

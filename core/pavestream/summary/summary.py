@@ -40,12 +40,7 @@ class Summary:
     @property
     def nbytes(self) -> int:
         totals = self.totals.mean_parts.nbytes + self.totals.lower_covariance.nbytes
-        return (
-            totals
-            + self.sample.rows.nbytes
-            + self.pending.nbytes
-            + (self.paving.nbytes if self.paving else 0)
-        )
+        return totals + self.sample.rows.nbytes + self.pending.nbytes + (self.paving.nbytes if self.paving else 0)
 
     @property
     def cells(self) -> Floats:
@@ -60,13 +55,13 @@ class Summary:
             if any_outside:
                 inside = within(chunk, self.bounds)
                 chunk, chunk_weights = frozen(chunk[inside]), frozen(chunk_weights[inside])
-            self.sample.add(chunk, chunk_weights, self.paved, weights is not None)
+            self.sample.add(chunk, chunk_weights, weights is not None)
             self._pave(chunk, chunk_weights)
 
     def merge(self, other: "Summary", axes: Ints) -> None:
         """Take in a snapshot of a summary with the same bounds, whose axis axes[j] is this one's axis j."""
         self.totals.merge(other.totals, axes)
-        self.sample.merge(other.sample, axes, self.paved)
+        self.sample.merge(other.sample, axes)
         points, weights = other.pending.view()
         self._pave(frozen(points.take(axes, axis=1)), frozen(weights))
         if other.paving:
@@ -84,15 +79,12 @@ class Summary:
 
     def grown(self, cells: Floats) -> tuple[Leaves, Floats, Ints]:
         """Leaves over `cells` and the pending points, their frame, and the groups of axes. Changes nothing."""
-        sampled, sampled_weights, _ = self.sample.rows.view()
         points, weights = self.pending.view()
-        columns = thinned(sampled, sampled_weights, _SURVEYED)
+        columns = thinned(*self.sample.rows.view(), _SURVEYED)
         groups = group_axes(columns)
         if self.paving and len(points):  # a long stream's sample is slow to show that the data have changed
             columns = np.hstack([columns, thinned(points, weights, _SURVEYED // 8)])
-        frame = choose_frame(
-            columns, groups, self.bounds, self.units, self.paving.frame if self.paving else None
-        )
+        frame = choose_frame(columns, groups, self.bounds, self.units, self.paving.frame if self.paving else None)
         return grow(points, weights, cells, frame, self.budget.leaves, self.paved), frame, groups
 
     def _pave(self, points: Floats, weights: Floats) -> None:

@@ -19,7 +19,7 @@ class Totals:
 
     @property
     def mean(self) -> Floats:
-        return self.mean_parts[0].copy()
+        return np.array(self.mean_parts[0])
 
     @property
     def covariance(self) -> Floats:

@@ -22,9 +22,7 @@ def add_moments_if_inside(_context: Any, cell: Any, point: Any, weight: Any) -> 
     """If a point of at most MAX_DIM values lies in a cell's hull, add it to the sums and products and say so."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        cell, point = (
-            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in range(2)
-        )
+        cell, point = (context.make_array(signature.args[i])(context, builder, arguments[i]) for i in range(2))
         added = cgutils.alloca_once_value(builder, cgutils.false_bit)
         done = builder.append_basic_block()
         switch = builder.switch(point.nitems, done)
@@ -52,9 +50,7 @@ def _emit_add(builder: Any, cell: Any, point: Any, weight: Any, dim: int) -> Any
 
     values, low, high = load(point, 0, dim), load(cell, LOW, dim), load(cell, LOW + dim, dim)
     tiny, ones = values.type([TINY] * dim), values.type([1.0] * dim)
-    lanes_inside = builder.and_(
-        builder.fcmp_ordered(">=", values, low), builder.fcmp_ordered("<=", values, high)
-    )
+    lanes_inside = builder.and_(builder.fcmp_ordered(">=", values, low), builder.fcmp_ordered("<=", values, high))
     inside = builder.icmp_signed("==", builder.bitcast(lanes_inside, ir.IntType(dim)), ir.IntType(dim)(-1))
     with builder.if_then(inside, likely=True):
         width = builder.fsub(high, low)

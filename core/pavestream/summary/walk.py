@@ -30,9 +30,7 @@ def lay_out(trees: list[Tree]) -> Routes:
         splits = len(tree.axis)
         stop_of = np.full(2 * splits + 1, root)
         stop_of[tree.children.ravel()] += np.arange(1, 2 * splits + 1)
-        for name, values in zip(
-            STOP.names or (), (tree.plane, tree.axis, stop_of[tree.children[:, 0]]), strict=True
-        ):
+        for name, values in zip(STOP.names or (), (tree.plane, tree.axis, stop_of[tree.children[:, 0]]), strict=True):
             routes.stops[name][stop_of[:splits]] = values
         routes.leaf[stop_of[splits:]] = (root + index) // 2 + np.arange(splits + 1)
     return routes
@@ -40,7 +38,9 @@ def lay_out(trees: list[Tree]) -> Routes:
 
 @kernel
 def walk(routes: Routes, points: Floats, scratch: Nodes) -> None:
-    """Take a block of points from the stops in scratch[0], and leave their leaves in scratch[2]; its shape is (3, block + 1).
+    """Take a block of points from the stops in scratch[0], and leave their leaves in scratch[2].
+
+    `scratch` has shape (3, block + 1).
 
     All points take one step before any takes the next. No branch then depends on the data, and the loads
     of different points overlap. Those that have arrived drop out every few steps.

@@ -1,0 +1,123 @@
+"""Time the library's public calls beside their peers, on one core.
+
+python -m benchmarks.library
+"""
+
+import os
+import warnings
+
+import fast_histogram
+import mlpack
+import numpy as np
+import psutil
+from scipy.stats import gaussian_kde
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+from threadpoolctl import threadpool_limits
+
+from benchmarks.densities import STANDARD, Known
+from benchmarks.report import heading, row, seconds
+from pavestream import DensityStream, warm_up
+
+BATCH = 100_000
+CASES = ["gauss2", "mix2", "gauss10", "mix10"]
+
+
+def batches(known: Known, count: int, rng: np.random.Generator):
+    """Fresh batches, drawn ten at a time."""
+    for _ in range(count // 10):
+        yield from np.split(known.sample(10 * BATCH, rng), 10)
+
+
+def ingest(known: Known, rng: np.random.Generator) -> tuple[float, float]:
+    """Nanoseconds a point over 2e7 points that follow the first 1e6, regrowth of the paving included."""
+    stream, ranges = DensityStream(), [(-8, 8)] * known.dim
+
+    def histogram(batch):
+        if known.dim == 2:
+            return fast_histogram.histogram2d(batch[:, 0], batch[:, 1], 512, ranges)
+        return fast_histogram.histogramdd(batch, [4] * known.dim, ranges)
+
+    for batch in batches(known, 10, rng):
+        stream.update(batch)
+    ours = theirs = 0.0
+    for _ in range(10):  # each side runs alone for a while, so that neither empties the other's cache
+        some = list(batches(known, 20, rng))
+        ours += seconds(lambda some=some: [stream.update(batch) for batch in some])
+        theirs += sum(seconds(lambda batch=batch: histogram(batch)) for batch in some)
+    return ours / 2e7 * 1e9, theirs / 2e7 * 1e9
+
+
+def compare(name: str, rng: np.random.Generator) -> None:
+    known = STANDARD[name]
+
+    def report(what, unit, peer, ours, theirs):
+        row(name, f"{what}, {unit}", ours, theirs, peer, ours / theirs)
+
+    report("ingest", "ns a point", "fast-histogram", *ingest(known, rng))
+
+    points, queries = known.sample(10 * BATCH, rng), known.sample(BATCH, rng)
+    stream, singles = DensityStream(), [point[None] for point in queries[:200]]
+    first = seconds(lambda: ([stream.update(batch) for batch in np.split(points, 10)], stream.logpdf(queries[:1])))
+    tree = seconds(lambda: mlpack.det(training=points[:BATCH], skip_pruning=True, folds=1))
+    report("1e6 points to the first answer", "s", "mlpack, at its rate for 1e5", first, 10 * tree)
+
+    mixture = GaussianMixture(16, random_state=0, max_iter=20).fit(points[:20_000])
+    scorers = stream.logpdf, mixture.score_samples
+    times = (seconds(lambda score=score: score(queries), 5) / BATCH * 1e9 for score in scorers)
+    report("batch look-up", "ns a point", "GaussianMixture", *times)
+    times = (seconds(lambda score=score: [score(point) for point in singles], 5) / 200 * 1e6 for score in scorers)
+    report("one look-up", "µs", "GaussianMixture", *times)
+
+    full, kde = DensityStream(), gaussian_kde(points[:BATCH].T)
+    full.update(points[:65536])
+    full.rodeo(singles[0])
+    ours = seconds(lambda: [full.rodeo(point) for point in singles], 3) / 200 * 1e3
+    report(
+        "one rodeo", "ms", "gaussian_kde, within a batch", ours, seconds(lambda: kde(queries[:200].T), 3) / 200 * 1e3
+    )
+
+
+def alternate(name: str, rng: np.random.Generator) -> None:
+    """Microseconds for one update and one look-up, refits included."""
+    times = []
+    for size in (1000, 100_000):
+        stream, points = DensityStream(), STANDARD[name].sample(size + size // 5, rng)
+        stream.update(points[:size])
+        pairs = seconds(lambda s=stream, rest=points[size:]: [(s.update(point), s.logpdf(point)) for point in rest])
+        times.append(pairs / (size // 5) * 1e6)
+    row(name, *(f"{time:.0f}" for time in times))
+
+
+def memory(name: str, rng: np.random.Generator) -> None:
+    """MiB that the stream holds with an estimate and a rodeo ready, and by how much the process has grown."""
+    stream, held, resident = DensityStream(), [], []
+    for count, batch in enumerate(batches(STANDARD[name], 1000, rng), 1):
+        stream.update(batch)
+        if count % 100 == 0:
+            stream.rodeo(batch[:1])
+            held.append(stream.nbytes / 2**20)
+            resident.append(psutil.Process().memory_info().rss / 2**20)
+    row(name, held[0], held[-1], max(held), f"{resident[-1] - resident[0]:+.0f}")
+
+
+def main() -> None:
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    threadpool_limits(1)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    warm_up()
+    rng = np.random.default_rng()
+    heading("data", "job", "pavestream", "peer", "which peer", "ratio")
+    for name in CASES:
+        compare(name, rng)
+    heading("data", "µs for an update and a look-up, after 1e3 points", "after 1e5")
+    for name in CASES:
+        alternate(name, rng)
+    heading("data", "MiB held at 1e7", "at 1e8", "most", "growth of the process, MiB")
+    for name in ("mix2", "gauss10"):
+        memory(name, rng)
+
+
+if __name__ == "__main__":
+    main()

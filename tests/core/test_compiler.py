@@ -1,0 +1,39 @@
+"""Compiling: once, up front, and with the same answers whether or not the disk cache was used."""
+
+import os
+import subprocess
+import sys
+
+SCRIPT = """
+import gc, hashlib
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+import pavestream
+from tests.core.catalogue import CASES
+
+def signatures():
+    return sum(len(each.signatures) for each in gc.get_objects() if type(each).__base__ is Dispatcher)
+
+pavestream.warm_up()
+compiled, digest = signatures(), hashlib.sha256()
+for case in CASES.values():
+    points = case.points(np.random.default_rng(0))[-20000:]
+    stream = case.fed(points)
+    stream.merge(case.fed(points * 3))
+    at = np.nan_to_num(points[:500], posinf=0, neginf=0)
+    for answer in (stream.to_bytes(), stream.logpdf(at), stream.rodeo(at[:2]).logpdf):
+        digest.update(answer)
+print(compiled, signatures() - compiled, digest.hexdigest())
+"""
+
+
+def test_warming_up_compiles_everything_and_a_restart_gives_the_same_answers(tmp_path, pytestconfig):
+    def run():
+        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", SCRIPT]
+        return subprocess.check_output(command, env=environment, cwd=pytestconfig.rootpath, text=True).split()
+
+    (fresh, fresh_later, fresh_digest), (loaded, loaded_later, loaded_digest) = run(), run()
+    assert int(fresh) > int(loaded) > 0
+    assert fresh_later == loaded_later == "0"
+    assert fresh_digest == loaded_digest
