@@ -1,0 +1,56 @@
+"""Dividing the sample into rows that teach the model and rows that calibrate it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pavestream.numerics.arrays import Floats, Ints, frozen
+from pavestream.numerics.chance import generator
+
+_MOST_TAUGHT = 2048
+_MOST_HELD_VALUES = 2**20  # rows times columns, which bounds the time to calibrate
+_HEAVY = 32  # times the mean weight: such a row stands for repeats, which would fall on both sides
+_MOST_COPIES = 4  # times the weight that the typical point shares with its copies
+_ESTABLISHED = 0.1  # a value with a larger share of the stream is no burst
+
+
+class Weighted(NamedTuple):
+    points: Floats  # (n, d) read-only, in random order
+    weights: Floats  # (n,)
+
+    def draw(self, count: int) -> Ints:
+        """`count` rows, each as often as its weight asks to within one, in random order."""
+        ends = np.cumsum(self.weights)
+        # An irrational offset keeps the marks off the ends of equal weights, where rounding would pick the row.
+        marks = (generator(11).permutation(count) + np.sqrt(0.5)) * (ends[-1] / count)
+        return np.asarray(np.searchsorted(ends, marks))
+
+    @property
+    def effective_size(self) -> float:
+        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+
+
+def split(points: Floats, weights: Floats) -> tuple[Weighted, Weighted]:
+    """The taught rows, with bursts damped, and the held-out rows. A lone point is both."""
+    size, dim = points.shape
+    weights = np.maximum(weights / weights.max(), 1e-100)
+    order = np.argsort(generator(10).random(size))
+    heavy = weights[order] > min(_HEAVY * weights.mean(), max(weights.sum() / 4, weights.mean() * 2))
+    both, order = order[heavy], order[~heavy]
+    count = min(-(-len(order) // 3), _MOST_TAUGHT)
+    held = order[count : count + _MOST_HELD_VALUES // dim] if len(order) > 1 else order
+
+    def side(rows: Ints) -> Weighted:
+        stand_in = weights[rows] * (weights[order].sum() / weights[rows].sum())
+        return Weighted(frozen(points[np.append(rows, both)]), np.append(stand_in, weights[both]))
+
+    return _damp_bursts(side(order[:count])), side(held)
+
+
+def _damp_bursts(rows: Weighted) -> Weighted:
+    """Cap the weight of a value that is repeated far more than most, so that it cannot vouch for itself."""
+    whole_rows = rows.points.view(f"V{rows.points[0].nbytes}").ravel()
+    value_of = np.unique(whole_rows, return_inverse=True)[1]
+    shares = np.bincount(value_of, rows.weights)[value_of] / rows.weights.sum()
+    cap = _MOST_COPIES * np.median(shares[rows.draw(_MOST_TAUGHT)])
+    return rows._replace(weights=rows.weights * np.where(shares > _ESTABLISHED, 1, np.minimum(cap / shares, 1)))
