@@ -130,13 +130,13 @@ def _restore(summary: Summary, fields: dict[str, Any], arrays: _Arrays) -> None:
     summary.paved = _whole(fields["paved"], totals.count)
     sample.threshold = _amount(fields["threshold"])
     sample.random_state = [int(word, 16) for word in fields["random"]]
-    size = _whole(fields["sample"], min(budget.sample, summary.paved))
+    size = _whole(fields["sample"], budget.sample)
     sample.rows = Rows(budget.sample, arrays.take(size, dim), arrays.take(size))
     pending = _whole(fields["pending"], min(budget.pending - 1, summary.paved))
     summary.pending = Rows(budget.pending, arrays.take(pending, dim), arrays.take(pending))
     for rows in (sample.rows, summary.pending):
         _check_points(summary, *rows.view())
-    leaves = _whole(fields["leaves"], min(budget.leaves, summary.paved))
+    leaves = _whole(fields["leaves"], budget.leaves)
     _require(bool(size) == bool(summary.paved) == bool(pending or leaves), "its points are missing")
     if leaves:
         summary.paving = _read_paving(summary, arrays, leaves, _amount(fields["fullest"]))

@@ -36,7 +36,9 @@ def read_table(data: Any, wanted: Sequence[str] | None) -> tuple[Floats, list[st
     except nw.exceptions.DuplicateError as error:
         raise InputError(f"the table repeats a column name: {error}") from None
     if not isinstance(table, nw.DataFrame):
-        return None
+        if not (hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")):
+            return None
+        table = nw.from_arrow(data, backend="pyarrow")  # such as a record batch
     labels = table.columns
     # pandas numbers the columns of a table that has no names; those go by position.
     named = not all(isinstance(label, int) for label in labels)
@@ -49,7 +51,9 @@ def read_table(data: Any, wanted: Sequence[str] | None) -> tuple[Floats, list[st
     values = np.empty((len(table), len(labels)))
     for index, label in enumerate(labels):
         column = table.get_column(label)
-        if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        if column.dtype.is_integer():  # Arrow would refuse to cast those above 2^53
+            values[:, index] = column.to_numpy()
+        elif column.dtype.is_numeric() or column.dtype == nw.Boolean:
             values[:, index] = column.cast(nw.Float64).to_numpy()
         else:
             cells = [None if gone else cell for cell, gone in zip(column, column.is_null(), strict=True)]

@@ -57,6 +57,7 @@ def with_holes(rng):
 
 
 SQUARE = product(stats.beta(2, 2), stats.beta(1, 3))
+COUNTS = np.array([500_000, 10_000, 400_000, 10_000, 80_000])
 LATENCY = product(stats.lognorm(2.0))
 
 CASES = {
@@ -69,6 +70,10 @@ CASES = {
     "missing values": Case(MIX, with_holes, like="plain"),
     "outlier first": Case(SQUARE, lambda rng: np.vstack([[1e15, 1e15], SQUARE.sample(SIZE, rng)]), like="square"),
     "outlier last": Case(SQUARE, lambda rng: np.vstack([SQUARE.sample(SIZE, rng), [0.5, -1e300]]), like="square"),
+    "gaussian": Case(STANDARD["gauss2"]),
+    "sentinel row": Case(
+        STANDARD["gauss2"], lambda rng: np.vstack([rng.normal(size=(SIZE, 2)), [-3000, -3000]]), like="gaussian"
+    ),
     "epoch seconds": Case(affine(MIX, np.array([1.8e9, 0]), np.ones(2)), like="plain"),
     "near 2^53": Case(affine(MIX, np.array([2.0**53, 0]), np.array([1e4, 1])), like="plain"),
     "tiny and huge": Case(affine(MIX, 0, np.array([1e-200, 1e200])), like="plain"),
@@ -83,6 +88,9 @@ CASES = {
     "collinear": Case(None, lambda rng: mix(rng)[:, :1] * [1, 3]),
     "mostly ties": Case(None, lambda rng: np.resize([1.0, 1, 1, 1, 2], (SIZE, 1))),
     "many zeros": Case(None, lambda rng: np.maximum(mix(rng), 0)),
+    "p-values": Case(None, lambda rng: np.column_stack([rng.random(SIZE) ** 200, rng.normal(size=SIZE)])),
+    "rare flag": Case(None, lambda rng: np.column_stack([rng.normal(size=SIZE), np.arange(SIZE) == 9])),
+    "table of counts": Case(None, lambda rng: np.arange(5.0)[:, None], weigh=lambda x: COUNTS[x[:, 0].astype(int)]),
     "clock column": Case(None, lambda rng: np.column_stack([1.8e9 + np.arange(SIZE), rng.normal(size=SIZE)])),
     "hundreds of columns": Case(None, lambda rng: rng.normal(size=(3000, 200)).cumsum(axis=1), {"memory": 2**24}),
     "one point": Case(None, lambda rng: np.array([[1.0, 0.0]])),

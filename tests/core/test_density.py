@@ -109,6 +109,19 @@ def test_a_weight_is_so_many_repeats():
     assert weighted.to_bytes() == fed(points[counts > 0], counts[counts > 0]).to_bytes()
 
 
+def test_shifting_a_constant_column_only_shifts_the_density():
+    points = np.column_stack([np.random.default_rng(0).normal(size=1000), np.zeros(1000)])
+    at = np.array([[0, 0], [0, 1], [1, 500]])
+    np.testing.assert_allclose(
+        fed(points + np.array([0, 1.7e9])).logpdf(at + np.array([0, 1.7e9])), fed(points).logpdf(at), atol=0.01
+    )
+
+
+def test_an_outlier_leaves_a_tiny_stream_alone():
+    points = np.random.default_rng(0).normal(size=(8, 2))
+    assert (fed(np.vstack([points, [1e15, 1e15]])).logpdf(points) > fed(points).logpdf(points) - 0.5).all()
+
+
 def test_one_more_point_makes_no_jump():
     known, rng = KNOWN["mix2"], np.random.default_rng(0)
     stream, fresh = fed(known.sample(5000, rng)), known.sample(2000, rng)

@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.densities import l1_error
 from pavestream import DensityStream
-from tests.core.catalogue import CASES, MIX, SIZE
+from tests.core.catalogue import CASES, COUNTS, MIX, SIZE
 
 SEEDS = 8  # over which an error is averaged
 every_case = pytest.mark.parametrize("name", CASES)
@@ -147,6 +147,16 @@ def test_ties_keep_their_shares():
     stream = built("mostly ties")[1]
     assert grid_mass(stream, [np.linspace(0.5, 1.5, 1001)]) == pytest.approx(0.8, abs=0.002)
     assert grid_mass(stream, [np.linspace(1.5, 2.5, 1001)]) == pytest.approx(0.2, abs=0.002)
+
+
+def test_a_table_of_counts_is_its_repeats():
+    np.testing.assert_allclose(built("table of counts")[1].pdf(np.arange(5.0)), COUNTS / COUNTS.sum(), rtol=0.01)
+
+
+def test_a_rare_flag_keeps_its_step_after_it_has_left_the_sample():
+    stream = built("rare flag")[1]
+    assert not stream._summary.sample.rows.view()[0][:, 1].any()
+    assert stream.logpdf([0, 0])[0] == pytest.approx(stats.norm.logpdf(0), abs=0.02)
 
 
 def test_rounded_values_get_the_share_of_their_step():

@@ -47,7 +47,7 @@ def test_every_form_of_array_gives_the_same_stream(form):
     np.testing.assert_array_equal(fed().logpdf(form(POINTS)), fed().logpdf(POINTS))
 
 
-@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
 def test_tables_are_matched_by_name(table):
     x, y = POINTS.T
     stream = fed(table({"x": x, "label": ["a"] * 500, "y": y}))
@@ -55,6 +55,7 @@ def test_tables_are_matched_by_name(table):
     swapped = table({"Y": y, "extra": x, " x": x})
     np.testing.assert_array_equal(stream.logpdf(swapped), stream.logpdf(POINTS))
     assert stream.update(table({"y": [1, None, 3], "x": [1.0, 2.0, None]})) == (1, 2)
+    assert stream.update(table({"x": [2**60 + 1], "y": [0]})) == (1, 0)
     with pytest.raises(InputError, match="column 'y' is missing"):
         stream.update(table({"x": x}))
     with pytest.raises(InputError, match="column 'y': row 0 holds 'a'"):

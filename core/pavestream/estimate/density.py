@@ -1,11 +1,9 @@
 """Fitting the smooth density of a summary."""
 
-import math
-
 import numpy as np
 
 from pavestream.estimate.evidence import Evidence, gather_evidence
-from pavestream.estimate.factor import Fit, fit_factor
+from pavestream.estimate.factor import Fit, best_share, fit_factor
 from pavestream.estimate.lookup import Product
 from pavestream.estimate.prune import Pruned, pool_upward, prune
 from pavestream.numerics.arrays import Floats, Ints
@@ -38,7 +36,7 @@ def fit_density(summary: Summary) -> Product:
         # dependence, or the stream is so long that the paving of all axes beats what the sample can give.
         fits = [_fit_group(summary, frame, root, evidence, groups, label) for label in labels]
         joint = fit_factor(pavings, frame, evidence, 0)
-        if not _clearly_better([joint], fits, evidence):
+        if _deserved_share([joint], fits, evidence) < 0.6:
             return Product([fit.factor for fit in fits])
     settled = (groups == PLAIN).all() and len(pavings[0].terms) <= 2
     return Product([fit_factor(pavings, frame, evidence, 0 if settled else _most_parts(dim, memory)).factor])
@@ -59,7 +57,7 @@ def _on_stretched_lattice(summary: Summary, frame: Floats, turn: int, copies: fl
     frame = frame.copy()
     frame[:, STRETCH] = 2 ** (turn / _LATTICES)
     points, weights = summary.pending.view()
-    leaves = grow(points, weights, summary.cells, frame, summary.budget.leaves // 4, summary.paved)
+    leaves = grow(points, weights, summary.cells, frame, summary.budget.leaves // 4, summary.resolved)
     return _pruned(leaves, frame, summary.budget.estimate // (_LATTICES + 1), copies)
 
 
@@ -82,9 +80,7 @@ def _fit_group(summary: Summary, frame: Floats, root: Floats, evidence: Evidence
     return fit._replace(factor=fit.factor._replace(axes=axes))
 
 
-def _clearly_better(these: list[Fit], those: list[Fit], evidence: Evidence) -> bool:
-    """Whether one product should give fresh points a higher likelihood, beyond the noise of the sample."""
-    gains = np.subtract(*(Product([f.factor for f in fits]).logpdf(evidence.points) for fits in (these, those)))
-    gain = float(evidence.shares @ gains)
-    noise = math.sqrt(evidence.shares @ np.minimum((gains - gain) ** 2, 25) / evidence.worth)
-    return gain - sum(fit.optimism for fit in these) + sum(fit.optimism for fit in those) > 1.5 * noise
+def _deserved_share(these: list[Fit], those: list[Fit], evidence: Evidence) -> float:
+    """Of one product in a blend with another. Unlike a difference of likelihoods, it is not ruled by the tails."""
+    advantage = np.subtract(*(Product([f.factor for f in fits]).logpdf(evidence.points) for fits in (these, those)))
+    return best_share(advantage, evidence.shares, sum(f.optimism for f in these) - sum(f.optimism for f in those))

@@ -48,7 +48,7 @@ def fit_factor(pavings: list[Pruned], frame: Floats, evidence: Evidence, most_pa
         _assemble(background, least, pavings, best), optimism(best.shares * evidence.size, dim) / evidence.worth
     )
     advantage = np.subtract(*(Product([fit.factor]).logpdf(evidence.points) for fit in (mixed, paved)))
-    share = _best_share(advantage, evidence.shares, mixed.optimism - paved.optimism)
+    share = best_share(advantage, evidence.shares, mixed.optimism - paved.optimism)
 
     # Detail that only the paving can follow is, in real streams, often the trace of a few tracks or days,
     # which the next ones will not repeat. The more there is, the more mass goes to a coarse, widened mixture.
@@ -79,13 +79,15 @@ def _standard(values: Floats, background: Floats) -> Floats:
 
 def _training(evidence: Evidence, frame: Floats, background: Floats) -> Training:
     z = _standard(evidence.points, background)
-    near = (np.abs(z) < _REACH).all(axis=1)
+    distances = np.abs(z).max(axis=1)
+    # A few strays are too few for a part of their own, and would stretch one out of shape.
+    near = distances <= min(_REACH, 10 * np.quantile(np.append(np.minimum(distances, _REACH), 1), 0.998))
     floor = np.maximum((frame[:, GAP] * background[:, INVERSE_SCALE]) ** 2 / 48, 1e-10)
     weights = evidence.shares[near] * evidence.size
     return Training(np.ascontiguousarray(z[near].T, np.float32), weights.astype(np.float32), floor)
 
 
-def _best_share(advantage: Floats, shares: Floats, cost: float) -> float:
+def best_share(advantage: Floats, shares: Floats, cost: float) -> float:
     """The share of a second density that gives a blend the best penalised likelihood.
 
     `advantage` is its log density less the first one's at each point, and `cost` its greater optimism.

@@ -13,9 +13,9 @@ from pavestream.estimate.terms import coupling, field
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.jit import inline, kernel, vector_kernel
 from pavestream.numerics.normaliser import bent
-from pavestream.numerics.shape import fit_shape, shape_moments, window
+from pavestream.numerics.shape import GAUSSIAN_LOG_LIKELIHOOD, fit_shape, shape_moments, window
 from pavestream.summary.cells import EPSILON, GRAIN, WEIGHT, covariance, hull, spread
-from pavestream.summary.lattice import GAP, STEP
+from pavestream.summary.lattice import FINEST, GAP, STEP
 
 # A box is an array of shape (3, d): its sides, and the deviation of the last cell that was fitted in it.
 BOTTOM, TOP, DEVIATION = range(3)
@@ -40,13 +40,15 @@ def fit_cell(cell: Floats, frame: Floats, box: Floats, term: Floats, work: Float
     score = optimism = 0.0
     for axis in range(dim):
         likelihood, cost = _fit_axis(cell, frame, axis, size, box, term)
-        score, optimism = score + likelihood - cost / size, optimism + cost / size
+        score += GAUSSIAN_LOG_LIKELIHOOD + math.log(term[field(axis, terms.SCALE)]) - cost / size
+        optimism += cost / size
+        term[field(axis, terms.WIDTH)] = likelihood - GAUSSIAN_LOG_LIKELIHOOD  # until the axes are joined
     gain, used = _join_axes(cell, frame, size, term, work)
     term[0] = 0.0
     for j in range(dim):
         curvature = bent(term[field(j, terms.CURVATURE)], term[field(j, terms.LOW)], term[field(j, terms.HIGH)])
         term[field(j, terms.CURVATURE)], term[field(j, terms.WIDTH)] = curvature, abs(curvature) ** -0.5
-        term[0] += math.log(term[field(j, terms.SCALE)] / term[field(j, terms.WIDTH)])
+        term[0] += math.log(term[field(j, terms.SCALE)]) - math.log(term[field(j, terms.WIDTH)])
     return score + gain, optimism + used
 
 
@@ -59,7 +61,7 @@ def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, 
     if size < _FEWEST:
         deviation = math.hypot(deviation, min(box[DEVIATION, axis], (top - bottom) / math.sqrt(12)))
         cost = _CAUTION
-    elif high - low <= step / 2:  # an atom fills the resolution of its column evenly
+    elif high - low <= max(step / 2, FINEST):  # an atom fills the resolution of its column evenly
         reach = max(frame[axis, GAP] / 2, abs(low) * EPSILON)
         bottom, top = max(bottom, low - reach), min(top, high + reach)
         mean, deviation = ((bottom - low) + (top - low)) / 2, (top - bottom) / math.sqrt(12)
@@ -78,7 +80,7 @@ def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, 
     # Where the shape expects several points beyond the last one seen, the data have an edge there.
     first, last = -step / 2 * scale - shift, (high - low + step / 2) * scale - shift
     room = 0.0 if step > 0 else 3.5 / size  # about the distance between neighbouring points
-    lower = upper = size >= _FEWEST and high - low > step / 2
+    lower = upper = size >= _FEWEST and high - low > max(step / 2, FINEST)
     for _ in range(2):
         inner_start, inner_stop = window(start, stop)
         below = size * _mass(slope, curvature, likelihood, inner_start, first - room, size) if lower else 0.0
@@ -97,7 +99,7 @@ def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, 
     box[BOTTOM, axis], box[TOP, axis], box[DEVIATION, axis] = bottom, top, 1 / scale
     for name, value in enumerate((low, scale, shift, start, stop, slope, curvature)):
         term[field(axis, name)] = value
-    return likelihood + math.log(scale), cost
+    return likelihood, cost
 
 
 @inline
@@ -110,7 +112,7 @@ def _mass(slope: float, curvature: float, likelihood: float, start: float, stop:
 
 @vector_kernel
 def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Floats) -> tuple[float, float]:
-    """Regress each axis on the earlier ones, and return the log-likelihood that this gains for each point.
+    """Regress each axis on the earlier ones, and return the gain over independent Gaussians, and its optimism.
 
     Each regression is shrunk by the share of its fit that is noise (James and Stein), so axes that are
     independent in this cell cost next to nothing.
@@ -147,7 +149,9 @@ def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Flo
         noise = unexplained * used / (1 - used)
         trust = (1 - unexplained) / (1 - unexplained + noise) if unexplained < 1 else 0.0
         variance = unexplained + trust * noise
-        gain, optimism = gain - math.log(variance) / 2, optimism + trust * used
+        # An axis that follows the earlier ones closely has most of its shape from them, and gains nothing by it.
+        shaped = term[field(j, terms.WIDTH)] * (1 - (1 - variance) ** 2)
+        gain, optimism = gain + shaped - math.log(variance) / 2, optimism + trust * used
         term[field(j, terms.CURVATURE)] += 1 / variance - 1
         for k in range(j):
             term[coupling(dim, j, k)] = trust * inverse[j, k] / variance

@@ -6,6 +6,7 @@ import numpy as np
 
 from pavestream.numerics.arrays import Floats
 
+CONSTANT_WIDTH = 1e-4  # in the data's units: a constant column has no scale of its own
 _GRID_TOLERANCE = 0.02  # of a step: allows for values that were once stored as float32
 _GRID_SHARE = 0.9  # of the gaps between values that must be whole steps
 _STRAY_SHARE = 0.02  # of the rows may hold values of their own, off the grid

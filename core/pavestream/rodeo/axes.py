@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints
-from pavestream.numerics.resolution import resolution
+from pavestream.numerics.resolution import CONSTANT_WIDTH, resolution
 
-CONSTANT_WIDTH = 1e-4  # in the data's units: a constant column has no scale of its own
 _FEWEST_TO_FENCE = 10  # values; among fewer, none can be called a stray
 _FEWEST_STEPS_TO_SQUEEZE = 3.5  # with fewer levels, light ends are the shape of the column
 _EDGE_POINTS = 8  # whose spacing sets how fast the density falls beyond an edge

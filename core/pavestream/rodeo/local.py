@@ -7,7 +7,8 @@ import numpy as np
 from pavestream.numerics.arrays import Bools, Floats, Ints, frozen, within
 from pavestream.numerics.jit import allocating_kernel
 from pavestream.numerics.repeats import merge_repeats
-from pavestream.rodeo.axes import CONSTANT_WIDTH, fit_axes
+from pavestream.numerics.resolution import CONSTANT_WIDTH
+from pavestream.rodeo.axes import fit_axes
 from pavestream.rodeo.estimate import estimate
 from pavestream.rodeo.neighbourhood import Rows
 from pavestream.rodeo.placement import in_data_units, place_queries, place_sample, random_order

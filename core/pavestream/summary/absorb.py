@@ -7,7 +7,7 @@ import numpy as np
 from pavestream.numerics.arrays import Floats, Ints, int64
 from pavestream.numerics.jit import allocating_kernel, kernel
 from pavestream.numerics.prefetch import prefetch_row
-from pavestream.summary.cells import WEIGHT, add_position, add_weight, hull, move_sides, place
+from pavestream.summary.cells import WEIGHT, add_position, add_weight, grain_of, hull, move_sides, place
 from pavestream.summary.jump import Jump, first_stops
 from pavestream.summary.lattice import coarsest_plane, next_split
 from pavestream.summary.tree import Nodes
@@ -56,7 +56,7 @@ def _add_block(cells: Floats, full: float, leaves: Nodes, points: Floats, weight
         prefetch_row(points, i + BLOCK)
         cell, weight = cells[leaves[i]], weights[i]
         if cell[WEIGHT] + weight <= full and add_moments_if_inside(cell, points[i], weight):
-            add_weight(cell, weight, weight)
+            add_weight(cell, weight, grain_of(weight))
         else:
             missed[count], count = i, count + 1
     return count

@@ -17,6 +17,7 @@ from pavestream.numerics.arrays import Floats, Ints, index
 from pavestream.numerics.jit import inline, kernel
 
 WEIGHT, GRAIN, LOW = 0, 1, 2
+MOST_REPEATS = 2.0**53
 EPSILON = 2.3e-16  # a share of a value that is at least the distance to the next float
 TINY = 5e-308  # stands in for the width of a hull that has none
 
@@ -51,6 +52,12 @@ def add_weight(cell: Floats, weight: float, grain: float) -> None:
 
 
 @inline
+def grain_of(weight: float) -> float:
+    """A whole weight is so many points. Any other weight is one point."""
+    return 1.0 if weight == 1 or (weight < MOST_REPEATS and weight == int(weight)) else weight
+
+
+@inline
 def place(cell: Floats, point: Floats, dim: int, position: Floats) -> bool:
     """Write a point's hull coordinates to `position`, and say whether it lies in the hull."""
     low, high = hull(cell, dim)
@@ -63,7 +70,7 @@ def place(cell: Floats, point: Floats, dim: int, position: Floats) -> bool:
 
 @inline
 def add_position(cell: Floats, position: Floats, weight: float, dim: int) -> None:
-    add_weight(cell, weight, weight)
+    add_weight(cell, weight, grain_of(weight))
     sums, products = moments(cell, dim)
     for j in range(dim):
         weighted = weight * position[j]

@@ -6,9 +6,10 @@ import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints
 from pavestream.numerics.chance import generator
-from pavestream.numerics.resolution import resolution
+from pavestream.numerics.resolution import CONSTANT_WIDTH, resolution
+from pavestream.summary.cells import EPSILON
 from pavestream.summary.dependence import PLAIN
-from pavestream.summary.lattice import BULK_HIGH, BULK_LOW, GAP, LOG_UNIT, LOWER, ORIGIN, STEP, UPPER
+from pavestream.summary.lattice import BULK_HIGH, BULK_LOW, FINEST, GAP, LOG_UNIT, LOWER, ORIGIN, STEP, UPPER
 
 _PLAIN_OCTAVES = 16  # added to the unit of an axis that needs no splits
 _OUTSIDE_BULK = 0.03
@@ -22,17 +23,29 @@ def thinned(points: Floats, weights: Floats, most: int) -> Floats:
     return np.ascontiguousarray(points.compress(generator().random(len(points)) * threshold < shares, axis=0).T)
 
 
-def choose_frame(columns: Floats, groups: Ints, bounds: Floats, units: Floats | None, old: Floats | None) -> Floats:
-    """The frame (see `lattice`) for sampled values (d, n), given the declared bounds and units, if any."""
+def choose_frame(
+    columns: Floats,
+    everything: tuple[Floats, ...],
+    groups: Ints,
+    bounds: Floats,
+    units: Floats | None,
+    old: Floats | None,
+) -> Floats:
+    """The frame (see `lattice`) for sampled values (d, n), given the declared bounds and units, if any.
+
+    `everything` holds arrays (n, d) of the pending points and the corners of the cells.
+    """
     ordered = np.sort(columns, axis=1)
     frame = np.ones((len(columns), UPPER + 1))
     frame[:, [LOWER, UPPER]] = bounds
     frame[:, [STEP, ORIGIN, GAP]] = [resolution(values) for values in ordered]
     tail = int(ordered.shape[1] * _OUTSIDE_BULK / (2 * len(ordered)))
     frame[:, [BULK_LOW, BULK_HIGH]] = ordered[:, [tail, -1 - tail]]
-    constant = frame[:, GAP] == 0
-    frame[constant, GAP] = 2.0**-20 * np.where(frame[constant, ORIGIN], np.abs(frame[constant, ORIGIN]), 1)
-    frame[:, GAP] = np.maximum(frame[:, GAP], 1e-305)
+    for axis in np.flatnonzero(frame[:, GAP] == 0):  # constant in the sample, which may have missed rare values
+        values = np.concatenate([ordered[axis, :1], ordered[axis, :1], *(rows[:, axis] for rows in everything)])
+        step, _, gap = resolution(np.sort(values))
+        frame[axis, [STEP, GAP]] = step, gap or CONSTANT_WIDTH
+    frame[:, GAP] = np.maximum(frame[:, GAP], FINEST + EPSILON / 4 * np.abs(frame[:, ORIGIN]))
     if units is not None:
         frame[:, LOG_UNIT] = np.log2(units)
         return frame

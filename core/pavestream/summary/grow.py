@@ -105,7 +105,7 @@ def _split(
     """
     _measure(items, nodes, int64(0))
     mean_point, mean_leaf, given = nodes.weight[0] / count, nodes.weight[0] / (len(parents) + 1), cells
-    floor = mean_point * (_FEWEST_TO_SPLIT - 0.5)
+    floor = mean_point * (min(3 + count // 8, _FEWEST_TO_SPLIT) - 0.5)
     queue = [(-nodes.weight[0], 0)]
     splits = 0
     while queue and -queue[0][0] > floor:

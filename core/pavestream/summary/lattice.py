@@ -20,6 +20,8 @@ from pavestream.numerics.jit import inline, kernel
 # several lattices. LOWER and UPPER are the declared bounds.
 LOG_UNIT, STEP, ORIGIN, GAP, BULK_LOW, BULK_HIGH, STRETCH, LOWER, UPPER = range(9)
 
+FINEST = 1e-305  # values closer than this count as equal: the reciprocal of a width has to stay finite
+
 
 @inline
 def lattice(frame: Floats, axis: int) -> tuple[float, float, int]:
@@ -44,11 +46,11 @@ def coarsest_plane(frame: Floats, axis: int, low: float, high: float) -> tuple[f
     The rank is -inf where there is nothing to part.
     """
     step = frame[axis, STEP]
-    if high - low <= step / 2:
+    if high - low <= max(step / 2, FINEST):
         return high, -math.inf
     start, scale, shift = lattice(frame, axis)
     bottom, top = (low - start) / scale, min((high - start) / scale, math.inf if shift else 1 - 2.0**-53)
-    level = math.frexp(max((high - low) / scale, 1e-300))[1] - 2
+    level = math.frexp(max((high - low) / scale, FINEST))[1] - 2
     width, plane = math.ldexp(1.0, level), low
     while True:
         found = plane_below(top, level, width, shift)

@@ -4,6 +4,7 @@ import numpy as np
 
 from pavestream.numerics.arrays import Bools, Floats, Ints
 from pavestream.numerics.chance import generator
+from pavestream.summary.cells import MOST_REPEATS
 from pavestream.summary.rows import Rows
 
 _KEPT = 0.75  # share of the capacity that is left after thinning
@@ -36,28 +37,42 @@ class Sample:
             "uinteger": spare,
         }
 
-    def add(self, points: Floats, weights: Floats, weighted: bool) -> None:
-        """Unless `weighted`, all weights are 1."""
-        if weighted or self.threshold < 8:
-            chosen = np.flatnonzero(self._draw(weights))
-        else:  # costs time only for the points that are chosen
-            count = self.random.binomial(len(points), 1 / self.threshold)
-            if count == 0:
-                return
+    def add(self, points: Floats, weights: Floats | None) -> None:
+        if weights is not None:
+            self._add_weighted(points, weights)
+        elif self.threshold < 8:
+            chosen = np.flatnonzero(self.random.random(len(points)) * self.threshold < 1)
+            self._take(points.take(chosen, axis=0), np.ones(len(chosen)))
+        elif count := self.random.binomial(len(points), 1 / self.threshold):  # costs time only for those chosen
             chosen = np.sort(self.random.choice(len(points), count, replace=False, shuffle=False))
-        points, weights = points.take(chosen, axis=0), np.maximum(weights[chosen], self.threshold)
+            self._take(points.take(chosen, axis=0), np.ones(count))
+
+    def merge(self, other: "Sample", axes: Ints) -> None:
+        if other.threshold > self.threshold:
+            self._thin(other.threshold, *self.rows.view())
+        points, weights = other.rows.view()
+        kept = self._draw(weights)
+        self._take(points[np.ix_(kept, axes)], weights[kept])
+
+    def _add_weighted(self, points: Floats, weights: Floats) -> None:
+        """A whole weight is so many points, each drawn by itself."""
+        whole = (weights < MOST_REPEATS) & (weights == np.rint(weights))
+        repeats = weights[whole]
+        if repeats.sum() > self.rows.capacity * max(self.threshold, 1):
+            self._thin(float(repeats.sum() / self.rows.capacity), *self.rows.view())
+        copies = np.empty(len(points), np.int64)
+        copies[whole] = self.random.binomial(repeats.astype(np.int64), 1 / max(self.threshold, 1))
+        copies[~whole] = self._draw(weights[~whole])
+        self._take(points.repeat(copies, axis=0), np.where(whole, 1.0, weights).repeat(copies))
+
+    def _take(self, points: Floats, weights: Floats) -> None:
+        weights = np.maximum(weights, self.threshold)
         if len(points) <= self.rows.room:
             self.rows.append(points, weights)
         else:
             held, held_weights = self.rows.view()
             points, weights = np.concatenate([held, points]), np.concatenate([held_weights, weights])
             self._thin(_threshold_for(weights, _KEPT * self.rows.capacity), points, weights)
-
-    def merge(self, other: "Sample", axes: Ints) -> None:
-        if other.threshold > self.threshold:
-            self._thin(other.threshold, *self.rows.view())
-        points, weights = other.rows.view()
-        self.add(points.take(axes, axis=1), weights, weighted=True)
 
     def _draw(self, weights: Floats) -> Bools:
         return self.random.random(len(weights)) * self.threshold < weights

@@ -6,7 +6,7 @@ import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints, frozen, within
 from pavestream.summary.budget import share
-from pavestream.summary.cells import cell_size, select_axes
+from pavestream.summary.cells import LOW, cell_size, select_axes
 from pavestream.summary.dependence import group_axes
 from pavestream.summary.frame import choose_frame, thinned
 from pavestream.summary.grow import Leaves, grow
@@ -43,6 +43,11 @@ class Summary:
         return totals + self.sample.rows.nbytes + self.pending.nbytes + (self.paving.nbytes if self.paving else 0)
 
     @property
+    def resolved(self) -> int:
+        """How many points the paving should tell apart: more than its rows, where a few stand for many repeats."""
+        return max(self.paved, self.sample.rows.size)
+
+    @property
     def cells(self) -> Floats:
         return self.paving.leaves.cells if self.paving else np.empty((0, cell_size(self.dim)))
 
@@ -55,7 +60,7 @@ class Summary:
             if any_outside:
                 inside = within(chunk, self.bounds)
                 chunk, chunk_weights = frozen(chunk[inside]), frozen(chunk_weights[inside])
-            self.sample.add(chunk, chunk_weights, weights is not None)
+            self.sample.add(chunk, None if weights is None else chunk_weights)
             self._pave(chunk, chunk_weights)
 
     def merge(self, other: "Summary", axes: Ints) -> None:
@@ -84,8 +89,11 @@ class Summary:
         groups = group_axes(columns)
         if self.paving and len(points):  # a long stream's sample is slow to show that the data have changed
             columns = np.hstack([columns, thinned(points, weights, _SURVEYED // 8)])
-        frame = choose_frame(columns, groups, self.bounds, self.units, self.paving.frame if self.paving else None)
-        return grow(points, weights, cells, frame, self.budget.leaves, self.paved), frame, groups
+        everything = points, cells[:, LOW : LOW + self.dim], cells[:, LOW + self.dim : LOW + 2 * self.dim]
+        frame = choose_frame(
+            columns, everything, groups, self.bounds, self.units, self.paving.frame if self.paving else None
+        )
+        return grow(points, weights, cells, frame, self.budget.leaves, self.resolved), frame, groups
 
     def _pave(self, points: Floats, weights: Floats) -> None:
         while len(points):
