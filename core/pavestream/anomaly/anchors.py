@@ -11,8 +11,8 @@ from pavestream.numerics.jit import inline, vector_kernel
 
 GROUP = 8
 _PASS = 4  # columns that one pass over the anchors takes
-_MOST = 512
-_MOST_VALUES = 6144  # anchors times columns, beyond which their number is halved for speed
+_BULK = 5.0  # units; a row beyond them has no more say in which axis is cut
+_GLANCE = 64  # rows of a cell that choose its axis
 
 
 def padded(dim: int) -> int:
@@ -22,14 +22,24 @@ def padded(dim: int) -> int:
 
 def anchor_count(dim: int, memory: int) -> int:
     """As many as are quick and fit in `memory` bytes, in whole groups unless there is less than one."""
-    count = min(_MOST if _MOST * dim <= _MOST_VALUES else _MOST // 2, max(memory // (4 * padded(dim)), 1))
+    quick = 512 if dim <= 8 else 256 if dim <= 24 else 128
+    count = min(quick, max(memory // (4 * padded(dim)), 1))
     return count if count < GROUP else count - count % GROUP
 
 
-def lay_out(positions: Singles) -> Singles:
-    """(count, d) positions as (padded d, count) anchors. Of g groups, anchor a is in group a mod g."""
-    anchors = np.zeros((padded(positions.shape[1]), len(positions)), np.float32)
-    anchors[: positions.shape[1]] = positions.T
+def choose_anchors(positions: Singles, count: int) -> Singles:
+    """`count` of the (2^k, d) positions, evenly spread over a paving of them by median cuts; (padded d, count).
+
+    Of g groups, anchor a is in group a mod g, so each group has one anchor in each eighth of the paving.
+    """
+    cells, tamed = np.arange(len(positions))[None], np.clip(positions, -_BULK, _BULK)
+    while len(cells) < count:
+        axes = tamed[cells[:, :: max(cells.shape[1] // _GLANCE, 1)]].var(axis=1).argmax(axis=1)
+        order = np.argsort(positions[cells, axes[:, None]], kind="stable")
+        cells = np.take_along_axis(cells, order, axis=1).reshape(2 * len(cells), -1)
+    chosen = cells.ravel()[(2 * np.arange(count) + 1) * len(positions) // (2 * count)]
+    anchors = np.zeros((padded(positions.shape[1]), count), np.float32)
+    anchors[: positions.shape[1]] = positions[chosen].T
     return anchors
 
 

@@ -9,33 +9,28 @@ from pavestream.numerics.jit import inline, kernel
 
 
 def blame(model: Model, points: Floats) -> Floats:
-    """Shares (m, d) that sum to one for each point. Each term is divided as its square distance is."""
+    """Shares (m, d) that sum to one for each point. They divide the square distance of its leading term."""
     shares = np.zeros(points.shape)
-    _blame_all(model, points, model.scratch(), np.zeros(points.shape[1]), shares)
+    _blame_all(model, points, model.scratch(), shares)
     return shares
 
 
 @kernel
-def _blame_all(model: Model, points: Floats, scratch: Singles, parts: Floats, shares: Floats) -> None:
+def _blame_all(model: Model, points: Floats, scratch: Singles, shares: Floats) -> None:
     work = workspace(model, scratch)
     for i in range(len(points)):
         remote, isolated, off_ridge, _ = measure(model, points[i], work)
-        total = remote + isolated + off_ridge
-        if total == 0:
-            shares[i].fill(1 / len(parts))
-            continue
-        for group in range(len(work.nearest)):
-            _add_offset(model.anchors, work, group, parts)
-        _pay(remote / total, parts, shares[i])
-        if isolated > 0:
+        if off_ridge > max(remote, isolated) and len(model.ridge) > 1:
+            _add_residuals(model.ridge, work.whitened, shares[i])
+        elif isolated > remote:
             second, group = second_least(work.nearest), 0
             while work.nearest[group] != second:
                 group += 1
-            _add_offset(model.anchors, work, group, parts)
-            _pay(isolated / total, parts, shares[i])
-        if off_ridge > 0:
-            _add_residuals(model.ridge, work.whitened, parts)
-            _pay(off_ridge / total, parts, shares[i])
+            _add_offset(model.anchors, work, group, shares[i])
+        if _total(shares[i]) == 0:  # remoteness leads, or the term that does is 0
+            for group in range(len(work.nearest)):
+                _add_offset(model.anchors, work, group, shares[i])
+        _normalise(shares[i])
 
 
 @inline
@@ -61,11 +56,15 @@ def _add_residuals(ridge: Singles, whitened: Singles, parts: Floats) -> None:
 
 
 @inline
-def _pay(amount: float, parts: Floats, shares: Floats) -> None:
-    """Add `amount` to the shares in proportion to the parts, and clear those."""
+def _normalise(parts: Floats) -> None:
+    total = _total(parts)
+    for j in range(len(parts)):
+        parts[j] = parts[j] / total if total else 1 / len(parts)
+
+
+@inline
+def _total(parts: Floats) -> float:
     total = 0.0
     for j in range(len(parts)):
         total += parts[j]
-    for j in range(len(parts)):
-        shares[j] += amount * parts[j] / total if total else 0.0
-        parts[j] = 0.0
+    return total

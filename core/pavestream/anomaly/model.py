@@ -1,4 +1,4 @@
-"""A point's strangeness: three distances from the taught rows, joined into one number."""
+"""A point's strangeness: the largest of three distances from the taught rows, each against its usual size."""
 
 import math
 from typing import NamedTuple
@@ -7,14 +7,14 @@ import numpy as np
 
 from pavestream.anomaly.anchors import (
     anchor_count,
+    choose_anchors,
     group_count,
-    lay_out,
     nearest_of_groups,
     remoteness,
     second_least,
     square_distances,
 )
-from pavestream.anomaly.ridge import fit_ridge, no_ridge, ridge_distance
+from pavestream.anomaly.ridge import fit_ridge, ridge_distance
 from pavestream.anomaly.split import Weighted
 from pavestream.anomaly.units import fit_units, place, place_all
 from pavestream.numerics.arrays import Floats, Singles, frozen
@@ -22,7 +22,8 @@ from pavestream.numerics.jit import inline, kernel
 
 REMOTENESS, ISOLATION, RIDGE = range(3)  # the terms
 _DRAWN = 2048  # equally weighted rows for the units, the ridge and the gauges
-_ONSET = 2.0  # spreads above its median at which a further term starts to count; about its 99th percentile
+_HANDICAP = 0.5  # spreads by which another term must beat remoteness to take over
+_TIE_BREAK = 0.1  # the share that remoteness keeps when it does
 _LEAST_SPREAD = 0.02  # in units: on rounded data a term can be the same at nearly every point
 
 
@@ -30,7 +31,7 @@ class Model(NamedTuple):
     units: Floats
     anchors: Singles
     ridge: Singles
-    gauges: Floats  # (2, 3) each term's onset and spread; remoteness counts from zero
+    gauges: Floats  # (2, 3) each term's origin and spread, which put all three on the scale of remoteness
 
     def scratch(self) -> Singles:
         return np.zeros((4, max(self.anchors.shape)), np.float32)
@@ -47,21 +48,21 @@ class Workspace(NamedTuple):
 
 def fit_model(taught: Weighted, held: Weighted, sample: Floats, memory: int) -> Model:
     """A model of at most `memory` bytes, if that holds the units and one anchor."""
-    dim = sample.shape[1]
-    drawn = taught.draw(_DRAWN)
-    units = fit_units(taught.points[drawn], sample)
-    positions = place_all(units, taught.points)
+    drawn = frozen(taught.points[taught.draw(_DRAWN)])
+    units = fit_units(drawn, sample)
+    positions = place_all(units, drawn)
     gauges = np.array([np.zeros(3), np.ones(3)])
     memory -= units.nbytes + gauges.nbytes
-    ridge = fit_ridge(positions[drawn], taught.effective_size) if 8 * dim * (dim + 1) <= memory else no_ridge(dim)
-    anchors = lay_out(positions[taught.draw(anchor_count(dim, memory - ridge.nbytes))])
+    ridge = fit_ridge(positions, taught.effective_size, memory // 2)
+    anchors = choose_anchors(positions, anchor_count(sample.shape[1], memory - ridge.nbytes))
     model = Model(units, anchors, ridge, gauges)
 
     terms = np.empty((_DRAWN, 3))
     _measure_all(model, frozen(held.points[held.draw(_DRAWN)]), model.scratch(), np.empty(_DRAWN), terms)
     medians, highs = np.quantile(terms, [0.5, 0.9], axis=0)
     gauges[1] = np.maximum(highs - medians, _LEAST_SPREAD)
-    gauges[0] = medians + _ONSET * gauges[1]
+    gauges[0] = medians + gauges[1] * (_HANDICAP - medians[REMOTENESS] / gauges[1, REMOTENESS])
+    gauges[0, REMOTENESS] = 0
     return model
 
 
@@ -81,15 +82,15 @@ def measure(model: Model, point: Floats, work: Workspace) -> tuple[float, float,
     drawn_in = place(model.units, point, work.position)
     square_distances(model.anchors, work.position, work.squares)
     nearest_of_groups(work.squares, work.nearest)
-    remote = remoteness(work.nearest) / model.gauges[1, REMOTENESS]
-    isolated = _excess(model.gauges, ISOLATION, math.sqrt(second_least(work.nearest)))
-    off_ridge = _excess(model.gauges, RIDGE, ridge_distance(model.ridge, work.position, work.whitened))
+    remote = _gauged(model.gauges, REMOTENESS, remoteness(work.nearest))
+    isolated = _gauged(model.gauges, ISOLATION, math.sqrt(second_least(work.nearest)))
+    off_ridge = _gauged(model.gauges, RIDGE, ridge_distance(model.ridge, work.position, work.whitened))
     return remote, isolated, off_ridge, drawn_in
 
 
 @inline
-def _excess(gauges: Floats, term: int, distance: float) -> float:
-    return float(max(distance - gauges[0, term], 0.0) / gauges[1, term])
+def _gauged(gauges: Floats, term: int, distance: float) -> float:
+    return float((distance - gauges[0, term]) / gauges[1, term])
 
 
 @inline
@@ -104,6 +105,7 @@ def _measure_all(model: Model, points: Floats, scratch: Singles, values: Floats,
     work = workspace(model, scratch)
     for i in range(len(points)):
         remote, isolated, off_ridge, drawn_in = measure(model, points[i], work)
-        values[i] = math.log(1 + remote + isolated + off_ridge) + drawn_in
+        lead = max(remote, isolated, off_ridge) - remote
+        values[i] = math.log(1 + remote + (1 - _TIE_BREAK) * lead) + drawn_in
         if len(terms):
             terms[i, REMOTENESS], terms[i, ISOLATION], terms[i, RIDGE] = remote, isolated, off_ridge

@@ -9,8 +9,8 @@ from pavestream.numerics.arrays import Floats
 from pavestream.numerics.jit import kernel
 
 _MOST_KNOTS = 2048
-_TAIL_VALUES = 16  # the largest ones, which give the tail its length
-_TAIL_LENGTHS = (0.02, 0.5)  # least and most, in log distance
+_TAIL_VALUES = 8  # the largest ones, which give the tail its length
+_TAIL_LENGTHS = (0.02, 1.0)  # least and most, in log distance
 _SLOW_SHARE = 0.02  # of the tail falls as 1 / x, which keeps the farthest points apart in a float64
 
 

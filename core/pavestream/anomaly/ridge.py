@@ -10,22 +10,21 @@ from pavestream.numerics.jit import vector_kernel
 
 _BULK = 0.9  # share of the rows that the covariance is taken from
 _STEPS = 3
+_MOST_COLUMNS = 256
 _LEAST_SHRINKAGE = 1e-6
 _LEAST_VARIANCE = 0.01  # in square units; a column with less varies only outside the bulk
 
 
-def no_ridge(dim: int) -> Singles:
-    """A ridge that every point is on."""
-    return np.zeros((1, dim), np.float32)
-
-
-def fit_ridge(positions: Singles, effective_size: float) -> Singles:
+def fit_ridge(positions: Singles, effective_size: float, memory: int) -> Singles:
     """A lower triangular whitening matrix, followed by a row with the centre; shape (d + 1, d).
 
     Each step fits to the rows that the step before found nearest, so that anomalies do not widen the ridge.
+    If the matrix would be too slow or not fit in `memory` bytes it has no rows, and every distance is 0.
     """
+    dim = positions.shape[1]
+    if dim > _MOST_COLUMNS or 4 * dim * (dim + 1) > memory:
+        return np.zeros((1, dim), np.float32)
     rows = positions.astype(np.float64)
-    dim = rows.shape[1]
     shrinkage = min(max((dim / effective_size) ** 2, _LEAST_SHRINKAGE), 1.0)
     centre, whitening = np.zeros(dim), np.eye(dim)
     for step in range(_STEPS):

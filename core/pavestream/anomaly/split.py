@@ -10,7 +10,7 @@ from pavestream.numerics.chance import generator
 _MOST_TAUGHT = 2048
 _MOST_HELD_VALUES = 2**20  # rows times columns, which bounds the time to calibrate
 _HEAVY = 32  # times the mean weight: such a row stands for repeats, which would fall on both sides
-_MOST_COPIES = 4  # times the weight that the typical point shares with its copies
+_MOST_COPIES = 2  # times the weight that the typical point shares with its copies
 _ESTABLISHED = 0.1  # a value with a larger share of the stream is no burst
 
 

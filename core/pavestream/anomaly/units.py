@@ -33,7 +33,8 @@ def _mean_deviation(deviations: Floats) -> float:
     if len(positive) <= (len(deviations) >= _STRAY_AMONG):
         return 0.0
     cap = _CAP * positive[9 * (len(positive) - 1) // 10]
-    return float(cap * ((np.minimum(positive, cap) / cap).sum() / len(deviations)))
+    # With the root, a flag that is set in a share p of the rows lies 1 / sqrt(p) units out, as in standard deviations.
+    return float(cap * (np.minimum(positive, cap) / cap).mean() * math.sqrt(len(positive) / len(deviations)))
 
 
 @inline
