@@ -96,6 +96,12 @@ def test_a_weight_acts_as_repeats(heaviest, rng):
     assert abs(difference).mean() < 0.04
 
 
+def test_a_table_of_counts_is_calibrated(rng):
+    points = np.round(2 * rng.normal(size=(60_000, 2)))
+    rates = alarm_rates(fitted(*np.unique(points, axis=0, return_counts=True)).score(rows(points)))
+    assert rates[:2] == pytest.approx(1 - LEVELS[:2], rel=0.4)
+
+
 @pytest.mark.parametrize("size", [1, 2, 50, 20_000])
 @pytest.mark.parametrize("direction", [(1, 0, 0), (1, 1, 0), (-1, 2, 0.5)])
 def test_scores_rise_strictly_out_to_the_largest_floats(direction, size, rng):

@@ -9,6 +9,8 @@ from pavestream.numerics.arrays import Floats
 from pavestream.numerics.jit import kernel
 
 _MOST_KNOTS = 2048
+_OUTERMOST = 3
+_LEAST_ROW = 1e-5  # of all weight, which leaves the tail room below 1
 _TAIL_VALUES = 8  # the largest ones, which give the tail its length
 _TAIL_LENGTHS = (0.02, 1.0)  # least and most, in log distance
 _SLOW_SHARE = 0.02  # of the tail falls as 1 / x, which keeps the farthest points apart in a float64
@@ -26,14 +28,16 @@ def fit_ranks(values: Floats, weights: Floats, memory: int) -> Ranks:
     """From the strangeness of held-out rows, in at most `memory` bytes.
 
     A fresh point is equally likely to fall in each of the n + 1 gaps between n of them, so the i-th has level
-    i / (n + 1). Weight beyond that of one row is a step.
+    i / (n + 1). Weight beyond that of one row is a step. The outermost rows say what one row weighs, since in
+    a table of counts they alone are single points.
     """
     knots, knot_of = np.unique(values, return_inverse=True)
-    masses = np.bincount(knot_of, weights / weights.mean())
+    outermost = weights[knot_of >= len(knots) - _OUTERMOST].mean()
+    masses = np.bincount(knot_of, weights / min(max(outermost, _LEAST_ROW * weights.sum()), weights.mean()))
     middles = np.cumsum(masses) - masses / 2 + 0.5
     steps = np.maximum(masses - 1, 0)
     levels = np.maximum.accumulate((middles[:, None] + steps[:, None] * [-0.5, 0.5]).ravel()).reshape(-1, 2)
-    levels /= len(values) + 1
+    levels /= masses.sum() + 1
 
     largest = knots[-_TAIL_VALUES - 1 :]
     tail_length = float(np.clip(np.median(largest - largest[0]) / math.log(2), *_TAIL_LENGTHS))

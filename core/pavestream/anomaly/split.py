@@ -9,7 +9,9 @@ from pavestream.numerics.chance import generator
 
 _MOST_TAUGHT = 2048
 _MOST_HELD_VALUES = 2**20  # rows times columns, which bounds the time to calibrate
-_HEAVY = 32  # times the mean weight: such a row stands for repeats, which would fall on both sides
+# A heavy row stands for repeats, which would fall on both sides.
+_HEAVY = 32  # times the mean weight
+_VISIBLE = 0.005  # of all weight, from which on twice the median is heavy
 _MOST_COPIES = 2  # times the weight that the typical point shares with its copies
 _ESTABLISHED = 0.1  # a value with a larger share of the stream is no burst
 
@@ -35,7 +37,7 @@ def split(points: Floats, weights: Floats) -> tuple[Weighted, Weighted]:
     size, dim = points.shape
     weights = np.maximum(weights / weights.max(), 1e-100)
     order = np.argsort(generator(10).random(size))
-    heavy = weights[order] > min(_HEAVY * weights.mean(), max(weights.sum() / 4, weights.mean() * 2))
+    heavy = weights[order] > min(_HEAVY * weights.mean(), max(2 * np.median(weights), _VISIBLE * weights.sum()))
     both, order = order[heavy], order[~heavy]
     count = min(-(-len(order) // 3), _MOST_TAUGHT)
     held = order[count : count + _MOST_HELD_VALUES // dim] if len(order) > 1 else order
