@@ -9,6 +9,7 @@ MAX_BODY_BYTES = 64 * MIB  # one request or frame, as sent and after gzip
 MAX_HELD_BYTES = 512 * MIB  # all request bodies that are not yet answered
 MAX_BATCH_VALUES = 2**24  # rows times columns
 MAX_DENSITY_POINTS = 2**20
+MAX_EXPLAINED_POINTS = 10_000
 MAX_RODEO_POINTS = 10_000
 MAX_RODEO_VALUES = 100_000  # points times columns
 MAX_STREAM_MEMORY = 1024 * MIB

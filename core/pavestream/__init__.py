@@ -3,8 +3,8 @@
 from pavestream.errors import FormatError, InputError, NoDataError
 from pavestream.estimate.estimate import Estimate
 from pavestream.rodeo import RodeoResult
-from pavestream.schema import Batch, Schema
-from pavestream.stream import DensityStream, UpdateResult, warm_up
+from pavestream.schema import Batch, Schema, UpdateResult
+from pavestream.stream import DensityStream, warm_up
 
 __all__ = [
     "Batch",

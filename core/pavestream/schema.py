@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from pavestream.errors import InputError
-from pavestream.numerics.arrays import Floats, frozen, within
+from pavestream.numerics.arrays import Bools, Floats, frozen, within
 from pavestream.numerics.jit import kernel
 from pavestream.reading import match_columns, read_numbers, read_table
 
@@ -22,6 +22,7 @@ class Batch:
 
     points: Floats  # (accepted, d), finite, in the stream's order of columns
     weights: Floats | None  # (accepted,), positive
+    rows: Bools | slice  # which of the given rows these are
     skipped: int  # rows with a missing or infinite value, or a weight of 0
     outside: int  # accepted rows that lie outside the declared bounds
     schema: "Schema"  # the stream's schema once it has this batch
@@ -29,6 +30,26 @@ class Batch:
     @property
     def accepted(self) -> int:
         return len(self.points)
+
+
+class UpdateResult(tuple[int, int]):
+    """The pair (accepted, skipped), with more in its attributes."""
+
+    accepted: int
+    skipped: int
+    outside: int  # of the accepted rows lie outside the declared bounds
+    scores: Floats | None  # if they were asked for: see `DensityStream.score_batch`
+
+    def __new__(cls, accepted: int, skipped: int, outside: int, scores: Floats | None) -> Self:
+        result = super().__new__(cls, (accepted, skipped))
+        result.accepted, result.skipped, result.outside, result.scores = accepted, skipped, outside, scores
+        return result
+
+    def __getnewargs__(self) -> tuple[int, int, int, Floats | None]:
+        return self.accepted, self.skipped, self.outside, self.scores
+
+    def __repr__(self) -> str:
+        return f"UpdateResult(accepted={self.accepted}, skipped={self.skipped}, outside={self.outside})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +81,7 @@ class Schema:
         schema = self
         if len(values) and (self.dim is None or (names and not self.columns)):
             schema = self.having(values.shape[1], names)
-        return Batch(values, weights, rows - len(values), outside, schema)
+        return Batch(values, weights, slice(None) if kept is None else kept, rows - len(values), outside, schema)
 
     def queries(self, points: Any, columns: Sequence[str] | None = None) -> Floats:
         """Check query points, and return them read-only with shape (m, d)."""

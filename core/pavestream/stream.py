@@ -2,40 +2,24 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any, Self
+from contextlib import suppress
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from pavestream import codec
 from pavestream.errors import InputError, NoDataError
-from pavestream.estimate.estimate import Estimate
+from pavestream.estimate.estimate import Estimate, SampleEstimate
 from pavestream.numerics.arrays import Floats
 from pavestream.reading import match_columns
 from pavestream.rodeo import RodeoResult
-from pavestream.schema import Batch, Schema
+from pavestream.schema import Batch, Schema, UpdateResult
 from pavestream.settings import DEFAULT_MEMORY, read_settings
 from pavestream.summary.summary import Summary
 
 LAG = 0.01
 
-
-class UpdateResult(tuple[int, int]):
-    """The pair (accepted, skipped). `outside` says how many of the accepted lie outside the declared bounds."""
-
-    accepted: int
-    skipped: int
-    outside: int
-
-    def __new__(cls, accepted: int, skipped: int, outside: int) -> Self:
-        result = super().__new__(cls, (accepted, skipped))
-        result.accepted, result.skipped, result.outside = accepted, skipped, outside
-        return result
-
-    def __getnewargs__(self) -> tuple[int, int, int]:
-        return self.accepted, self.skipped, self.outside
-
-    def __repr__(self) -> str:
-        return f"UpdateResult(accepted={self.accepted}, skipped={self.skipped}, outside={self.outside})"
+_Kind = TypeVar("_Kind", bound=SampleEstimate)
 
 
 class DensityStream:
@@ -64,26 +48,25 @@ class DensityStream:
     ) -> None:
         self._settings, self._schema = read_settings(columns, bounds, units, memory, seed)
         self._summary: Summary | None = None
-        self._estimate: Estimate | None = None
+        self._estimate: SampleEstimate | None = None
         self._writing, self._fitting = threading.Lock(), threading.Lock()
 
-    def update(self, points: Any, weights: Any = None) -> UpdateResult:
+    def update(self, points: Any, weights: Any = None, *, score: bool = False) -> UpdateResult:
         """Add points: an (n, d) array, a list of rows, a pandas, Polars or Arrow table, or a `Batch`.
 
         Rows with a missing or infinite value, or a weight of 0, are skipped. After an error nothing has changed.
+        With `score`, the result has the anomaly score that each row got before this batch was learnt.
         """
         if isinstance(points, Batch) and weights is not None:
             raise InputError("a Batch carries its own weights")
-        with self._writing:
-            if not isinstance(points, Batch):
-                batch = self._schema.batch(points, weights)
-            elif points.schema != self._schema:
-                batch = self._schema.batch(points.points, points.weights, points.schema.columns)
-            else:
-                batch = points
-            if batch.accepted:
+        given = batch = points if isinstance(points, Batch) else self._schema.batch(points, weights)
+        scores = self.score_batch(batch) if score else None
+        if batch.accepted:
+            with self._writing:
+                if batch.schema is not self._schema and batch.schema != self._schema:  # the first, or of another stream
+                    batch = self._schema.batch(batch.points, batch.weights, batch.schema.columns)
                 self._adopt(batch.schema).add(batch.points, batch.weights, batch.outside > 0)
-        return UpdateResult(batch.accepted, (points if isinstance(points, Batch) else batch).skipped, batch.outside)
+        return UpdateResult(batch.accepted, given.skipped, batch.outside, scores)
 
     def merge(self, other: "DensityStream") -> None:
         """Add all that another stream has seen. It needs the same columns, in any order, and the same bounds."""
@@ -111,30 +94,35 @@ class DensityStream:
 
     def rodeo(self, points: Any) -> RodeoResult:
         """Run the local rodeo at each of m points: which columns matter there, and at what bandwidths."""
-        return self.estimate(LAG).rodeo(points)
+        return self._current(SampleEstimate, LAG).rodeo(points)
+
+    def anomaly(self, points: Any) -> Floats:
+        """How unusual each of m points is; shape (m,). At 0.999 it is more unusual than 99.9% of the stream."""
+        return self._current(SampleEstimate, LAG).anomaly(points)
+
+    def explain(self, points: Any) -> Floats:
+        """Each column's share in what makes each of m points unusual; shape (m, d), and rows sum to one."""
+        return self._current(SampleEstimate, LAG).explain(points)
+
+    def score_batch(self, batch: Batch) -> Floats:
+        """An anomaly score for each row that a batch was made from; NaN if it was skipped or there is no data yet."""
+        scores = np.full(batch.accepted + batch.skipped, np.nan)
+        if batch.accepted:
+            with suppress(NoDataError):
+                estimate = self._current(SampleEstimate, LAG)
+                scores[batch.rows] = estimate.anomaly(estimate.schema.queries(batch.points, batch.schema.columns))
+        return scores
 
     def estimate(self, lag: float = 0.0) -> Estimate:
         """An immutable estimate that leaves out at most the newest `lag` of the stream, by count and by weight.
 
         Fitting does not hold up updates, and threads that ask together share one fit.
         """
-        if estimate := self.cached_estimate(lag):
-            return estimate
-        count, weight = self.count, self.weight
-        with self._fitting:
-            if not (self._estimate and _covers(self._estimate, count, weight, lag)):
-                schema, summary = self._snapshot()
-                if summary is None or not summary.paved:
-                    raise NoDataError("no data yet" + (" within the declared bounds" if summary else ""))
-                self._estimate = Estimate(summary, schema)
-            return self._estimate
+        return self._current(Estimate, lag)
 
     def cached_estimate(self, lag: float = LAG) -> Estimate | None:
         """What `estimate(lag)` would return, if that needs no fit. Never waits."""
-        estimate, summary = self._estimate, self._summary
-        if estimate and summary and _covers(estimate, summary.totals.count, summary.totals.weight, lag):
-            return estimate
-        return None
+        return self._cached(Estimate, self.count, self.weight, lag)
 
     def to_bytes(self) -> bytes:
         """The whole state in a versioned format. It holds the sample, which is made of raw points."""
@@ -213,6 +201,25 @@ class DensityStream:
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_bytes, (self.to_bytes(),)
 
+    def _current(self, kind: type[_Kind], lag: float) -> _Kind:
+        count, weight = self.count, self.weight
+        if estimate := self._cached(kind, count, weight, lag):
+            return estimate
+        with self._fitting:
+            if estimate := self._cached(kind, count, weight, lag):
+                return estimate
+            schema, summary = self._snapshot()
+            if summary is None or not summary.paved:
+                raise NoDataError("no data yet" + (" within the declared bounds" if summary else ""))
+            self._estimate = estimate = kind(summary, schema)
+            return estimate
+
+    def _cached(self, kind: type[_Kind], count: int, weight: float, lag: float) -> _Kind | None:
+        estimate = self._estimate
+        if not isinstance(estimate, kind):
+            return None
+        return estimate if count - estimate.count <= lag * count and weight - estimate.weight <= lag * weight else None
+
     def _adopt(self, schema: Schema) -> Summary:
         """The summary, for points of a schema that may settle the width or the names of the stream's own."""
         if schema is not self._schema and schema != self._schema:
@@ -231,10 +238,6 @@ class DensityStream:
             return self._schema, self._summary.snapshot() if self._summary else None
 
 
-def _covers(estimate: Estimate, count: int, weight: float, lag: float) -> bool:
-    return count - estimate.count <= lag * count and weight - estimate.weight <= lag * weight
-
-
 def warm_up() -> None:
     """Compile every kernel, or load it from the disk cache, so that no later call waits for the compiler."""
     points = np.random.default_rng(0).normal(size=(2000, 3)) ** 3
@@ -245,3 +248,5 @@ def warm_up() -> None:
     stream.merge(unlike)
     stream.logpdf(points[:1])
     stream.rodeo(points[:1])
+    stream.anomaly(points[:1])
+    stream.explain(points[:1])

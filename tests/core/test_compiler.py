@@ -21,7 +21,8 @@ for case in CASES.values():
     stream = case.fed(points)
     stream.merge(case.fed(points * 3))
     at = np.nan_to_num(points[:500], posinf=0, neginf=0)
-    for answer in (stream.to_bytes(), stream.logpdf(at), stream.rodeo(at[:2]).logpdf):
+    digest.update(stream.to_bytes())
+    for answer in (stream.logpdf(at), stream.rodeo(at[:2]).logpdf, stream.anomaly(at), stream.explain(at[:2])):
         digest.update(answer)
 print(compiled, signatures() - compiled, digest.hexdigest())
 """

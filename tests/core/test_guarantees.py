@@ -66,6 +66,8 @@ def test_answers_are_finite_within_the_budget(name, shards):
     rodeo = stream.rodeo(np.vstack([points[:2], far]))
     assert np.isfinite(rodeo.logpdf).all()
     assert (rodeo.bandwidths > 0).all()
+    scores = stream.anomaly(np.vstack([points[:2000], far]))
+    assert ((scores >= 0) & (scores <= 1)).all()
     assert stream.nbytes <= stream.memory
 
 

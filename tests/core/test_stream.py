@@ -21,7 +21,7 @@ def fed(points=POINTS, **settings):
     return stream
 
 
-@pytest.mark.parametrize("query", ["logpdf", "pdf", "rodeo"])
+@pytest.mark.parametrize("query", ["logpdf", "pdf", "rodeo", "anomaly", "explain"])
 def test_no_data_yet(query):
     stream = DensityStream()
     assert stream.update([]) == (0, 0)
@@ -141,6 +141,7 @@ def test_512_columns_stay_within_the_budget():
     stream = fed(points)
     assert np.isfinite(stream.logpdf(points[:5])).all()
     assert stream.rodeo(points[:1]).bandwidths.shape == (1, 512)
+    assert stream.anomaly(points[:1] * 9)[0] > 0.99
     assert stream.nbytes <= 64 * 2**20
     np.testing.assert_allclose(stream.covariance, np.cov(points.T, bias=True), atol=1e-12)
 
@@ -201,6 +202,17 @@ def test_counts_pass_2_to_the_32():
     assert restored.count == restored.weight == 500 * 2**25 + 1
     np.testing.assert_allclose(restored.mean, POINTS.mean(axis=0), atol=1e-9)
     assert np.isfinite(restored.logpdf(POINTS)).all()
+
+
+def test_rows_are_scored_before_they_are_learnt():
+    stream = DensityStream()
+    assert np.isnan(stream.update(pd.DataFrame(POINTS, columns=["x", "y"]), score=True).scores).all()
+    before = stream.anomaly([[0, 0], [9, 0]])
+    result = stream.update(pd.DataFrame({"y": [0, np.nan, 0], "x": [0, 0, 9]}), score=True)
+    np.testing.assert_array_equal(result.scores, [before[0], np.nan, before[1]])
+    assert before[0] < 0.5 < 0.99 < before[1]
+    assert (result.accepted, stream.count, stream.update(POINTS).scores) == (2, 502, None)
+    assert stream.explain([[9, 0], [0, 90]]).argmax(axis=1).tolist() == [0, 1]
 
 
 def test_copies_are_independent():

@@ -26,7 +26,7 @@ def test_density_is_close_to_the_truth(server, gaussian):
     assert answer["count"] == 50_000
 
 
-@pytest.mark.parametrize("query", ["density", "rodeo"])
+@pytest.mark.parametrize("query", ["density", "rodeo", "anomaly"])
 def test_every_way_to_ask_gets_the_same_answer(server, gaussian, query):
     path, expected = f"{gaussian}/{query}", server.ask(gaussian, query, [[0.5, 1], [-1, 2]])
     assert ok(server.http.get(f"{path}?point=0.5,1&point=-1,2")) == expected

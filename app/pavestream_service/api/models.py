@@ -80,11 +80,23 @@ class Acknowledgement(TypedDict):
     count: Annotated[int, Field(description="The stream's total with this batch.", examples=[5000])]
     columns: NotRequired[Annotated[list[str], Field(description="The named columns that were read.")]]
     ignored: NotRequired[Annotated[list[str], Field(description="The other columns of the body.")]]
+    score: NotRequired[
+        Annotated[list[_Number], Field(description="Of each row; null if it was skipped, or the stream was empty.")]
+    ]
 
 
 class Densities(TypedDict):
     density: Annotated[list[_Number], Field(description="null where it overflows.", examples=[[0.159]])]
     log_density: _LogDensity
+    count: _Count
+
+
+class Anomalies(TypedDict):
+    score: Annotated[
+        list[float], Field(description="The share of the stream that is less unusual.", examples=[[0.999]])
+    ]
+    shares: NotRequired[Annotated[list[list[float]], Field(description="Of each column in each point's strangeness.")]]
+    columns: NotRequired[_Columns]
     count: _Count
 
 

@@ -5,12 +5,12 @@ from fastapi import Request, Response
 
 from pavestream import Estimate
 from pavestream_service.api import requests
-from pavestream_service.api.models import Densities, Rodeos, reply
-from pavestream_service.api.requests import COLUMNS, POINT, ROWS, takes
+from pavestream_service.api.models import Anomalies, Densities, Rodeos, reply
+from pavestream_service.api.requests import COLUMNS, EXPLAIN, POINT, ROWS, takes
 from pavestream_service.errors import BadInputError, TooLargeError
 from pavestream_service.formats import media
 from pavestream_service.formats.table import Floats, Table
-from pavestream_service.settings import MAX_DENSITY_POINTS, MAX_RODEO_POINTS, MAX_RODEO_VALUES
+from pavestream_service.settings import MAX_DENSITY_POINTS, MAX_EXPLAINED_POINTS, MAX_RODEO_POINTS, MAX_RODEO_VALUES
 
 router = requests.router("queries")
 
@@ -41,7 +41,6 @@ async def rodeo(request: Request) -> Response:
 
     def answer() -> Response:
         result = estimate.rodeo(points)
-        columns = estimate.schema.columns
         return reply(
             Rodeos(
                 bandwidths=result.bandwidths.tolist(),
@@ -51,12 +50,32 @@ async def rodeo(request: Request) -> Response:
                 outside=result.outside.tolist(),
                 point_mass=result.point_mass.tolist(),
                 uncertain=result.uncertain.tolist(),
-                columns=None if columns is None else list(columns),
+                columns=_columns(estimate),
                 count=estimate.count,
             )
         )
 
     return await requests.registry(request).workers.rodeo.run(answer)
+
+
+@router.get("/{name}/anomaly", response_model=Anomalies, openapi_extra=takes(POINT, COLUMNS, EXPLAIN))
+@router.post("/{name}/anomaly", response_model=Anomalies, openapi_extra=takes(COLUMNS, EXPLAIN, body=ROWS))
+async def anomaly(request: Request) -> Response:
+    """How unusual each point is. At 0.999 it is more unusual than 99.9% of the stream."""
+    explain = requests.flag(request, "explain")
+    estimate, points = await _question(request, MAX_EXPLAINED_POINTS if explain else MAX_DENSITY_POINTS)
+
+    def answer() -> Response:
+        found = Anomalies(score=estimate.anomaly(points).tolist(), count=estimate.count)
+        if explain:
+            found["shares"], found["columns"] = estimate.explain(points).tolist(), _columns(estimate)
+        return reply(found)
+
+    return await requests.registry(request).workers.query.run(answer)
+
+
+def _columns(estimate: Estimate) -> list[str] | None:
+    return None if estimate.schema.columns is None else list(estimate.schema.columns)
 
 
 async def _question(request: Request, most_points: int) -> tuple[Estimate, Floats]:

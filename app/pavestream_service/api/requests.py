@@ -48,6 +48,13 @@ def selection(connection: HTTPConnection, schema: Schema) -> Selection:
     return Selection(parse_names(given.get("columns")), given.get("weights"), expected=schema.columns)
 
 
+def flag(connection: HTTPConnection, name: str) -> bool:
+    given = connection.query_params.get(name, "false") if connection.scope["query_string"] else "false"
+    if given.lower() not in ("true", "1", "false", "0"):
+        raise BadInputError(f"?{name}= is true or false.")
+    return given.lower() in ("true", "1")
+
+
 def batch_id(request: Request) -> str | None:
     key = request.headers.get("idempotency-key")
     if key is not None and not 0 < len(key) <= MAX_BATCH_ID_LENGTH:
@@ -63,6 +70,8 @@ NAME = _parameter("name", "path", "The stream.", required=True, example="flights
 COLUMNS = _parameter("columns", "query", "`a,b`: picks these columns, or names those of unnamed rows.")
 WEIGHTS = _parameter("weights", "query", "The column that holds the weights.")
 BATCH_ID = _parameter("Idempotency-Key", "header", "A request that is repeated with one key counts once.")
+SCORE = _parameter("score", "query", "Score each row before it is learnt.", schema={"type": "boolean"})
+EXPLAIN = _parameter("explain", "query", "Say which columns make each point unusual.", schema={"type": "boolean"})
 POINT = _parameter(
     "point",
     "query",

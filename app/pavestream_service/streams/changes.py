@@ -3,17 +3,17 @@
 import time
 from typing import Any
 
-from pavestream import DensityStream, Schema
+from pavestream import Batch, DensityStream, Schema
 from pavestream_service.errors import BadInputError
 from pavestream_service.formats.table import Table
 from pavestream_service.log.records import Configure, Delete, Header, Merge, Record, pack
 from pavestream_service.settings import MAX_STREAM_MEMORY
 
 
-def points(table: Table, schema: Schema, batch_id: str | None) -> Record:
-    schema.batch(table.points, table.weights, table.columns)
+def points(table: Table, schema: Schema, batch_id: str | None) -> tuple[Record, Batch]:
+    batch = schema.batch(table.points, table.weights, table.columns)
     change, payload = pack(table)
-    return Record(Header(change, time.time(), batch_id), payload)
+    return Record(Header(change, time.time(), batch_id), payload), batch
 
 
 def configure(settings: dict[str, Any]) -> Record:

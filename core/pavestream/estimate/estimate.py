@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pavestream.anomaly import Scorer
 from pavestream.estimate.density import fit_density
 from pavestream.numerics.arrays import Floats, frozen
 from pavestream.rodeo import Rodeo, RodeoResult
@@ -12,24 +13,56 @@ from pavestream.schema import Schema
 from pavestream.summary.summary import Summary
 
 
-class Estimate:
-    """A density fitted to the first `count` points of a stream. It never changes, and threads may share it."""
+class SampleEstimate:
+    """The queries that need only the sample. Each prepares its own model when it is first asked."""
 
     def __init__(self, summary: Summary, schema: Schema) -> None:
         self.schema = schema
         self.count = summary.totals.count
         self.weight = summary.totals.weight
-        self._density = fit_density(summary)
-        self._sample = summary.sample.rows
-        self._bounds = summary.bounds
+        self._sample, self._bounds, self._budget = summary.sample.rows, summary.bounds, summary.budget
         self._rodeo: Rodeo | None = None
+        self._scorer: Scorer | None = None
         self._preparing = threading.Lock()
 
     def nbytes_beside(self, summary: Summary) -> int:
         """Memory that is not shared with a summary, as the sample is until the summary next thins it."""
         shared = np.may_share_memory(self._sample.view()[0], summary.sample.rows.view()[0])
-        sample = 0 if shared else self._sample.nbytes
-        return self._density.nbytes + sample + (self._rodeo.nbytes if self._rodeo else 0)
+        return sum(part.nbytes for part in (None if shared else self._sample, self._rodeo, self._scorer) if part)
+
+    def rodeo(self, points: Any) -> RodeoResult:
+        """Run the local rodeo at each of m points: which columns matter there, and at what bandwidths."""
+        queries = self.schema.queries(points)
+        with self._preparing:
+            sample, weights = self._sample.view()
+            self._rodeo = self._rodeo or Rodeo(frozen(sample), frozen(weights), self._bounds)
+        return self._rodeo.run(queries)
+
+    def anomaly(self, points: Any) -> Floats:
+        """How unusual each of m points is; shape (m,). At 0.999 it is more unusual than 99.9% of the stream."""
+        return self._prepared_scorer().score(self.schema.queries(points))
+
+    def explain(self, points: Any) -> Floats:
+        """Each column's share in what makes each of m points unusual; shape (m, d), and rows sum to one."""
+        return self._prepared_scorer().explain(self.schema.queries(points))
+
+    def _prepared_scorer(self) -> Scorer:
+        if self._scorer is None:
+            with self._preparing:
+                sample, weights = self._sample.view()
+                self._scorer = self._scorer or Scorer(frozen(sample), frozen(weights), self._budget.scorer)
+        return self._scorer
+
+
+class Estimate(SampleEstimate):
+    """Answers that stand on the first `count` points of a stream. They never change, and threads may share it."""
+
+    def __init__(self, summary: Summary, schema: Schema) -> None:
+        super().__init__(summary, schema)
+        self._density = fit_density(summary)
+
+    def nbytes_beside(self, summary: Summary) -> int:
+        return super().nbytes_beside(summary) + self._density.nbytes
 
     def logpdf(self, points: Any) -> Floats:
         """The log density at each of m points; shape (m,). Finite everywhere within the declared bounds."""
@@ -39,12 +72,3 @@ class Estimate:
         """The density at each of m points; shape (m,). It integrates to one."""
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(self.logpdf(points))
-
-    def rodeo(self, points: Any) -> RodeoResult:
-        """Run the local rodeo at each of m points: which columns matter there, and at what bandwidths."""
-        queries = self.schema.queries(points)
-        with self._preparing:
-            if self._rodeo is None:
-                sample, weights = self._sample.view()
-                self._rodeo = Rodeo(frozen(sample), frozen(weights), self._bounds)
-        return self._rodeo.run(queries)

@@ -17,6 +17,7 @@ from pavestream.summary.cells import GRAIN, LOW, WEIGHT, add_cell, hull
 from pavestream.summary.lattice import GAP, LOWER, STEP, UPPER
 from pavestream.summary.tree import Tree
 
+_SELECTION = 1.5  # the splits that are kept are those that chance favoured, which adds to the optimism
 _FEWEST_IN_ATOM = 8  # effective points
 
 
@@ -58,7 +59,7 @@ def prune(tree: Tree, cells: Floats, frame: Floats, memory: int) -> Pruned:
     varied = hulls[:, :dim] < hulls[:, dim:]
     atoms = (~varied[1:] & varied[0] & (frame[:, STEP] == 0)).any(axis=1)
     atoms &= cells[ends, WEIGHT] > _FEWEST_IN_ATOM * cells[ends, GRAIN]
-    return Pruned(pruned, terms, masses, atoms, float(masses @ optimism))
+    return Pruned(pruned, terms, masses, atoms, _SELECTION * float(masses @ optimism))
 
 
 @kernel

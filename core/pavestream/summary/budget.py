@@ -13,6 +13,7 @@ class Budget(NamedTuple):
     pending: int  # rows
     sample: int  # rows
     estimate: int  # bytes
+    scorer: int  # bytes
 
 
 def _costs(dim: int) -> tuple[int, int]:
@@ -21,18 +22,20 @@ def _costs(dim: int) -> tuple[int, int]:
 
 
 def share(memory: int, dim: int) -> Budget:
-    """A quarter goes to leaves, an eighth each to pending points and the estimate, and 3/16 to the sample.
+    """A quarter goes to leaves, an eighth each to pending points and the density, 5/32 to the sample and 1/16 to
+    anomaly scores. The rest covers the rodeo's float32 copy of the sample, the older sample that an estimate may
+    still hold, and the totals.
 
-    The rest covers the totals, the rodeo's float32 copy of the sample, and the older sample that an estimate
-    may still hold. With few columns, leaves and rows stop at a number that keeps ingest within the CPU's cache
-    and refits quick; that number grows with `memory` too.
+    With few columns, leaves and rows stop at a number that keeps ingest within the CPU's cache and fits quick.
+    That number grows with `memory` too.
     """
     leaf, row = _costs(dim)
     return Budget(
         leaves=memory // max(4 * leaf, 8192),
         pending=memory // max(8 * row, 1024),
-        sample=memory // max(16 * row // 3, 1024),
+        sample=memory // max(32 * row // 5, 1024),
         estimate=memory // 8,
+        scorer=memory // 16,
     )
 
 
