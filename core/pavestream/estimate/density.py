@@ -16,6 +16,8 @@ from pavestream.summary.tree import NO_SPLITS
 
 _MOST_PARTS = 32
 _PART_ENTRIES = 32768  # in the matrices of all parts together, which bounds the time of a fit and a look-up
+_MISSED_DEPENDENCE = 0.02  # nats a point
+_LONG_STREAM = 50  # times the sample
 _LATTICES = 4  # averaged for a stream of one column
 
 
@@ -32,11 +34,10 @@ def fit_density(summary: Summary) -> Product:
     del leaves, cells
 
     if len(labels := np.unique(groups)) > 1:
-        # Independent groups of axes are learnt far sooner apart. That holds unless the tests missed some
-        # dependence, or the stream is so long that the paving of all axes beats what the sample can give.
+        # Independent groups of axes are learnt far sooner apart.
         fits = [_fit_group(summary, frame, root, evidence, groups, label) for label in labels]
         joint = fit_factor(pavings, frame, evidence, 0)
-        if _deserved_share([joint], fits, evidence) < 0.6:
+        if not _joint_is_better(joint, fits, evidence):
             return Product([fit.factor for fit in fits])
     settled = (groups == PLAIN).all() and len(pavings[0].terms) <= 2
     return Product([fit_factor(pavings, frame, evidence, 0 if settled else _most_parts(dim, memory)).factor])
@@ -79,7 +80,13 @@ def _fit_group(summary: Summary, frame: Floats, root: Floats, evidence: Evidence
     return fit._replace(factor=fit.factor._replace(axes=axes))
 
 
-def _deserved_share(these: list[Fit], those: list[Fit], evidence: Evidence) -> float:
-    """Of one product in a blend with another. Unlike a difference of likelihoods, it is not ruled by the tails."""
-    advantage = np.subtract(*(Product([f.factor for f in fits]).logpdf(evidence.points) for fits in (these, those)))
-    return best_share(advantage, evidence.shares, sum(f.optimism for f in these) - sum(f.optimism for f in those))
+def _joint_is_better(joint: Fit, groups: list[Fit], evidence: Evidence) -> bool:
+    """The paving of all axes wins if the tests missed some dependence, or once it has seen far more than the sample.
+
+    It must also deserve most of a blend, which unlike a difference of likelihoods is not ruled by the tails.
+    """
+    advantage = np.subtract(*(Product([f.factor for f in fits]).logpdf(evidence.points) for fits in ([joint], groups)))
+    cost = joint.optimism - sum(fit.optimism for fit in groups)
+    missed = evidence.shares @ advantage - cost > _MISSED_DEPENDENCE
+    long = evidence.stream_size > _LONG_STREAM * evidence.size
+    return (missed or long) and best_share(advantage, evidence.shares, cost) > 0.6
