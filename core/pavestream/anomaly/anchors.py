@@ -4,6 +4,8 @@ The distance to the nearest of a group of eight is that to about the nearest eig
 a small share of the stream is missing from most groups, so it stays far from them.
 """
 
+import math
+
 import numpy as np
 
 from pavestream.numerics.arrays import Singles
@@ -78,11 +80,11 @@ def nearest_of_groups(squares: Singles, nearest: Singles) -> None:
 
 @vector_kernel
 def remoteness(nearest: Singles) -> float:
-    """The mean distance to the nearest anchor of a group."""
+    """The root mean square distance to the nearest anchor of a group."""
     total = np.float32(0)
     for g in range(len(nearest)):
-        total += np.sqrt(nearest[g])
-    return float(total) / len(nearest)
+        total += nearest[g]
+    return math.sqrt(total / len(nearest))
 
 
 @inline
