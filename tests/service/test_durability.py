@@ -1,5 +1,6 @@
 """What survives a crash, and what the data folder refuses."""
 
+import gzip
 import itertools
 import json
 import signal
@@ -8,6 +9,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -127,6 +129,20 @@ def test_a_second_server_is_turned_away(server, tmp_path):
     assert (same_folder.returncode, "Another server" in same_folder.stderr) == (1, True)
     same_port = cli("serve", "--port", server.port, "--data-dir", tmp_path)
     assert (same_port.returncode, "--port" in same_port.stderr) == (1, True)
+
+
+def test_a_folder_of_version_1_opens_whole(tmp_path):
+    """It holds a snapshot and records of points, settings and a merge. It is never written again."""
+    packed = (Path(__file__).parent / "fixtures" / "version1.sqlite3.gz").read_bytes()
+    (tmp_path / "log.sqlite3").write_bytes(gzip.decompress(packed))
+    with Server(tmp_path) as server:
+        long = server.describe("long")
+        assert (long["count"], long["weight"], long["columns"]) == (1_100_002, 1_100_003.5, ["x", "y"])
+        assert server.ask("long", "density", [[0, 0]])["density"] == [pytest.approx(1 / (2 * np.pi), rel=0.02)]
+        again = ok(server.http.post("long/points", json={"points": [[1, 2]]}, headers={"Idempotency-Key": "first"}))
+        assert again["count"] == 1
+        for name in ("short", "copy"):
+            assert (server.describe(name)["mean"], server.describe(name)["bounds"]) == ([2, 4], [[0, None]] * 2)
 
 
 def test_a_folder_of_another_format_is_left_alone(tmp_path):
