@@ -74,6 +74,7 @@ CASES = {
     "sentinel row": Case(
         STANDARD["gauss2"], lambda rng: np.vstack([rng.normal(size=(SIZE, 2)), [-3000, -3000]]), like="gaussian"
     ),
+    "sorted gaussian": Case(STANDARD["gauss2"], lambda rng: by_column(rng.normal(size=(SIZE, 2))), like="gaussian"),
     "epoch seconds": Case(affine(MIX, np.array([1.8e9, 0]), np.ones(2)), like="plain"),
     "near 2^53": Case(affine(MIX, np.array([2.0**53, 0]), np.array([1e4, 1])), like="plain"),
     "tiny and huge": Case(affine(MIX, 0, np.array([1e-200, 1e200])), like="plain"),

@@ -109,6 +109,13 @@ def test_a_weight_is_so_many_repeats():
     assert weighted.to_bytes() == fed(points[counts > 0], counts[counts > 0]).to_bytes()
 
 
+@pytest.mark.parametrize(("size", "most"), [(100, 0.5), (30_000, 0.15)])
+def test_skewed_counts_are_no_point_masses(size, most):
+    rng = np.random.default_rng(0)
+    counts = rng.integers(1, 100, size) if size == 100 else np.minimum(rng.zipf(2, size), 200)
+    assert error(fed(rng.normal(size=(size, 2)), counts), KNOWN["gauss2"]) < most
+
+
 def test_shifting_a_constant_column_only_shifts_the_density():
     points = np.column_stack([np.random.default_rng(0).normal(size=1000), np.zeros(1000)])
     at = np.array([[0, 0], [0, 1], [1, 500]])

@@ -215,6 +215,21 @@ def test_rows_are_scored_before_they_are_learnt():
     assert stream.explain([[9, 0], [0, 90]]).argmax(axis=1).tolist() == [0, 1]
 
 
+def test_scores_stay_calibrated_with_bounds_and_with_repeats():
+    rng = np.random.default_rng(0)
+    fresh = rng.normal(size=(20_000, 2))
+    bounded = fed(rng.normal(size=(20_000, 2)), bounds=[(-2, 2), None])
+    assert (bounded.anomaly(fresh) > 0.9).mean() == pytest.approx(0.1, abs=0.015)
+    assert bounded.anomaly([2.001, 0]) > bounded.anomaly([0, 9])
+    assert (fed(np.repeat(rng.normal(size=(150, 2)), 10, axis=0)).anomaly(fresh) > 0.9).mean() < 0.2
+
+
+def test_a_frequent_sentinel_does_not_blind_its_column():
+    stream = fed(np.where(np.arange(500)[:, None] % [5, 999] == [0, -1], -9999, POINTS))
+    assert stream.anomaly([50, 0]) > 0.99
+    assert stream.explain([50, 20]).argmax() == 0
+
+
 def test_copies_are_independent():
     stream = fed()
     for twin in (copy.deepcopy(stream), pickle.loads(pickle.dumps(stream))):

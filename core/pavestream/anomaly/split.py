@@ -6,6 +6,8 @@ import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints, frozen
 from pavestream.numerics.chance import generator
+from pavestream.numerics.repeats import levels, merge_repeats
+from pavestream.numerics.resolution import resolution
 
 _MOST_TAUGHT = 2048
 _MOST_HELD_VALUES = 2**20  # rows times columns, which bounds the time to calibrate
@@ -34,8 +36,9 @@ class Weighted(NamedTuple):
 
 def split(points: Floats, weights: Floats) -> tuple[Weighted, Weighted]:
     """The taught rows, with bursts damped, and the held-out rows. A lone point is both."""
+    rows, weights = merge_repeats(points, np.maximum(weights / weights.max(), 1e-100), _levels(points))
+    points = points if len(rows) == len(points) else points[rows]  # or copies of one row would fall on both sides
     size, dim = points.shape
-    weights = np.maximum(weights / weights.max(), 1e-100)
     order = np.argsort(generator(10).random(size))
     heavy = weights[order] > min(_HEAVY * weights.mean(), max(2 * np.median(weights), _VISIBLE * weights.sum()))
     both, order = order[heavy], order[~heavy]
@@ -47,6 +50,12 @@ def split(points: Floats, weights: Floats) -> tuple[Weighted, Weighted]:
         return Weighted(frozen(points[np.append(rows, both)]), np.append(stand_in, weights[both]))
 
     return _damp_bursts(side(order[:count])), side(held)
+
+
+def _levels(points: Floats) -> Floats:
+    """How many values each column can take."""
+    columns = np.sort(points[:: len(points) // _MOST_TAUGHT | 1].T)
+    return levels(columns[:, 0], columns[:, -1], np.array([resolution(values).step for values in columns]))
 
 
 def _damp_bursts(rows: Weighted) -> Weighted:

@@ -32,7 +32,8 @@ def _mean_deviation(deviations: Floats) -> float:
     positive = np.sort(deviations[deviations > 0])
     if len(positive) <= (len(deviations) >= _STRAY_AMONG):
         return 0.0
-    cap = _CAP * positive[9 * (len(positive) - 1) // 10]
+    # Counting each value once too keeps a frequent sentinel from setting the cap.
+    cap = _CAP * min(values[9 * (len(values) - 1) // 10] for values in (positive, np.unique(positive)))
     # With the root, a flag that is set in a share p of the rows lies 1 / sqrt(p) units out, as in standard deviations.
     return float(cap * (np.minimum(positive, cap) / cap).mean() * math.sqrt(len(positive) / len(deviations)))
 

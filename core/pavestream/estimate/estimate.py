@@ -7,7 +7,7 @@ import numpy as np
 
 from pavestream.anomaly import Scorer
 from pavestream.estimate.density import fit_density
-from pavestream.numerics.arrays import Floats, frozen
+from pavestream.numerics.arrays import Floats, frozen, within
 from pavestream.rodeo import Rodeo, RodeoResult
 from pavestream.schema import Schema
 from pavestream.summary.summary import Summary
@@ -21,6 +21,7 @@ class SampleEstimate:
         self.count = summary.totals.count
         self.weight = summary.totals.weight
         self._sample, self._bounds, self._budget = summary.sample.rows, summary.bounds, summary.budget
+        self._outside = (self.count - summary.paved + 0.5) / (self.count + 1)  # share of the rows
         self._rodeo: Rodeo | None = None
         self._scorer: Scorer | None = None
         self._preparing = threading.Lock()
@@ -40,7 +41,12 @@ class SampleEstimate:
 
     def anomaly(self, points: Any) -> Floats:
         """How unusual each of m points is; shape (m,). At 0.999 it is more unusual than 99.9% of the stream."""
-        return self._prepared_scorer().score(self.schema.queries(points))
+        queries = self.schema.queries(points)
+        scores = self._prepared_scorer().score(queries)
+        if self.schema.bounds is None:
+            return scores
+        # Whatever lies outside the declared bounds ranks above all that lies inside.
+        return np.where(within(queries, self._bounds), scores * (1 - self._outside), 1 - self._outside * (1 - scores))
 
     def explain(self, points: Any) -> Floats:
         """Each column's share in what makes each of m points unusual; shape (m, d), and rows sum to one."""

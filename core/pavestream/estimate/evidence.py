@@ -7,7 +7,7 @@ import numpy as np
 from pavestream.estimate import calibrate
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.chance import generator
-from pavestream.numerics.repeats import merge_repeats
+from pavestream.numerics.repeats import levels, merge_repeats
 from pavestream.summary.cells import GRAIN, LOW, WEIGHT
 from pavestream.summary.lattice import LOWER, STEP, UPPER
 from pavestream.summary.sample import Sample
@@ -29,7 +29,8 @@ def gather_evidence(sample: Sample, tree: Tree, cells: Floats, frame: Floats) ->
     """`cells` are those of all the tree's nodes."""
     points, weights = sample.rows.view()
     shares = weights / weights.sum()
-    _, merged = merge_repeats(points, shares, _levels(frame, cells[0]))
+    low, high = cells[0, LOW : LOW + 2 * len(frame)].reshape(2, -1)
+    _, merged = merge_repeats(points, shares, levels(low, high, frame[:, STEP]))
     size = worth = 1 / float(merged @ merged)
     # Pairs of copies in the sample estimate those in the stream, whatever share of it is sampled.
     apart = float(cells[0, WEIGHT] / cells[0, GRAIN])
@@ -43,9 +44,3 @@ def gather_evidence(sample: Sample, tree: Tree, cells: Floats, frame: Floats) ->
         low, high = np.maximum(points - reach, frame[:, LOWER]), np.minimum(points + reach, frame[:, UPPER])
         points = low + (high - low) * generator(1).random(points.shape)
     return Evidence(points, weights / weights.sum(), size, worth, stream_size, copies)
-
-
-def _levels(frame: Floats, root: Floats) -> Floats:
-    low, high = root[LOW : LOW + 2 * len(frame)].reshape(2, -1)
-    with np.errstate(all="ignore"):
-        return np.where(high > low, 1 + (high - low) / frame[:, STEP], 1)

@@ -21,6 +21,7 @@ from pavestream.summary.lattice import FINEST, GAP, STEP
 BOTTOM, TOP, DEVIATION = range(3)
 
 _FEWEST = 2.5  # effective points for a cell to have a spread of its own
+FEWEST_IN_ATOM = 8  # effective points that share a value which rounding does not explain
 _EMPTY_MARGIN = 4.0  # points expected beyond the hull, where there are none, before a side is drawn in
 _REACH = 100.0  # standard deviations at which an open side is closed
 _CAUTION = 1.25  # nats charged for each fitted parameter
@@ -58,10 +59,12 @@ def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, 
     low, high, bottom, top = lows[axis], highs[axis], box[BOTTOM, axis], box[TOP, axis]
     step = frame[axis, STEP]
     mean, deviation = spread(cell, len(frame), axis, step)
-    if size < _FEWEST:
+    tied = high - low <= max(step / 2, FINEST)
+    few = size < (FEWEST_IN_ATOM if tied and step == 0 else _FEWEST)
+    if few:
         deviation = math.hypot(deviation, min(box[DEVIATION, axis], (top - bottom) / math.sqrt(12)))
         cost = _CAUTION
-    elif high - low <= max(step / 2, FINEST):  # an atom fills the resolution of its column evenly
+    elif tied:  # an atom fills the resolution of its column evenly
         reach = max(frame[axis, GAP] / 2, abs(low) * EPSILON)
         bottom, top = max(bottom, low - reach), min(top, high + reach)
         mean, deviation = ((bottom - low) + (top - low)) / 2, (top - bottom) / math.sqrt(12)
@@ -71,7 +74,7 @@ def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, 
         cost = 2 * _CAUTION * size / (size - 2)
     scale = 1 / max(deviation, 1e-307)
     # A mean at the very side of its box would make the shape a spike, which few or rounded points cannot show.
-    margin = max((1.0 if size < _FEWEST else 1 / size + 1e-6) / scale, step / 4)
+    margin = max((1.0 if few else 1 / size + 1e-6) / scale, step / 4)
     margin = min(margin, (top - bottom) / 2)
     shift = min(max(mean, bottom - low + margin), top - low - margin) * scale
     start, stop = max((bottom - low) * scale - shift, -_REACH), min((top - low) * scale - shift, _REACH)
@@ -80,7 +83,7 @@ def _fit_axis(cell: Floats, frame: Floats, axis: int, size: float, box: Floats, 
     # Where the shape expects several points beyond the last one seen, the data have an edge there.
     first, last = -step / 2 * scale - shift, (high - low + step / 2) * scale - shift
     room = 0.0 if step > 0 else 3.5 / size  # about the distance between neighbouring points
-    lower = upper = size >= _FEWEST and high - low > max(step / 2, FINEST)
+    lower = upper = not (few or tied)
     for _ in range(2):
         inner_start, inner_stop = window(start, stop)
         below = size * _mass(slope, curvature, likelihood, inner_start, first - room, size) if lower else 0.0

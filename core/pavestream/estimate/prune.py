@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pavestream.estimate.model import BOTTOM, DEVIATION, TOP, fit_cell, scratch
+from pavestream.estimate.model import BOTTOM, DEVIATION, FEWEST_IN_ATOM, TOP, fit_cell, scratch
 from pavestream.estimate.terms import term_size
 from pavestream.numerics.arrays import Bools, Floats, Ints
 from pavestream.numerics.jit import kernel
@@ -18,7 +18,6 @@ from pavestream.summary.lattice import GAP, LOWER, STEP, UPPER
 from pavestream.summary.tree import Tree
 
 _SELECTION = 1.5  # the splits that are kept are those that chance favoured, which adds to the optimism
-_FEWEST_IN_ATOM = 8  # effective points
 
 
 class Pruned(NamedTuple):
@@ -58,7 +57,7 @@ def prune(tree: Tree, cells: Floats, frame: Floats, memory: int) -> Pruned:
     hulls = cells[np.append(0, ends), LOW : LOW + 2 * dim]
     varied = hulls[:, :dim] < hulls[:, dim:]
     atoms = (~varied[1:] & varied[0] & (frame[:, STEP] == 0)).any(axis=1)
-    atoms &= cells[ends, WEIGHT] > _FEWEST_IN_ATOM * cells[ends, GRAIN]
+    atoms &= cells[ends, WEIGHT] >= FEWEST_IN_ATOM * cells[ends, GRAIN]
     return Pruned(pruned, terms, masses, atoms, _SELECTION * float(masses @ optimism))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pavestream.numerics.arrays import Bools, Floats, Ints, frozen, within
 from pavestream.numerics.jit import allocating_kernel
-from pavestream.numerics.repeats import merge_repeats
+from pavestream.numerics.repeats import levels, merge_repeats
 from pavestream.numerics.resolution import CONSTANT_WIDTH
 from pavestream.rodeo.axes import fit_axes
 from pavestream.rodeo.estimate import estimate
@@ -44,9 +44,8 @@ class Rodeo:
         weights = np.maximum(weights / weights.max(), np.finfo(float).tiny)
         self._bounds = bounds.copy()
         self._axes = fit_axes(points, weights, bounds)
-        with np.errstate(divide="ignore"):
-            levels = np.where(self._axes["constant"], 1, 1 + 1 / self._axes["step"])
-        rows, weights = merge_repeats(points, weights, levels)
+        spans = 1 - self._axes["constant"]
+        rows, weights = merge_repeats(points, weights, levels(np.zeros_like(spans), spans, self._axes["step"]))
         weights = weights / weights.max()
         order = random_order(len(rows))
         columns = place_sample(self._axes, frozen(points), rows[order])

@@ -51,7 +51,9 @@ def choose_frame(
         return frame
     frame[:, LOG_UNIT] = [_log_spread(values, gap) for values, gap in zip(ordered, frame[:, GAP], strict=True)]
     frame[groups == PLAIN, LOG_UNIT] += _PLAIN_OCTAVES
-    if old is not None:
+    if old is not None and (groups == PLAIN).all():  # any units will do, and a change would only cost cuts
+        frame[:, LOG_UNIT] = old[:, LOG_UNIT]
+    elif old is not None:
         # Every change of units costs cuts, and the more axes there are the more, so small ones are passed over.
         drift = frame[:, LOG_UNIT] - old[:, LOG_UNIT]
         drift -= np.sort(drift)[len(drift) // 2]
