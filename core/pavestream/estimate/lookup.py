@@ -9,8 +9,9 @@ from numba.typed import List
 from pavestream.estimate.background import CENTRE, INVERSE_SCALE, background_density
 from pavestream.estimate.terms import term_density
 from pavestream.mixture.parts import Whitened, part_densities
-from pavestream.numerics.arrays import Floats, Ints, Singles, frozen
+from pavestream.numerics.arrays import Floats, Ints, Singles, frozen, int64
 from pavestream.numerics.jit import allocating_kernel, inline, kernel
+from pavestream.numerics.prefetch import prefetch_row
 from pavestream.summary.tree import Nodes
 from pavestream.summary.walk import BLOCK, Routes, walk
 
@@ -119,6 +120,7 @@ def _add_factor(factor: Factor, points: Floats, block: _Block, out: Floats) -> N
             stops[0, i] = root
         walk(factor.routes, rows, stops)
         for i in range(size):
+            prefetch_row(factor.terms, int64(stops[2, min(i + 2, size - 1)]))
             level, height = term_density(factor.terms[stops[2, i]], rows[i], z)
             _add(sums, i, level, height)
     for i in range(size):

@@ -11,6 +11,7 @@ from scipy import special
 
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.jit import inline
+from pavestream.numerics.shape import falling_exp
 
 _PIECES = 256
 _NEGLIGIBLE = -20.0  # log height of a side whose tail no longer counts
@@ -60,9 +61,9 @@ def shape_integral(slope: float, curvature: float, width: float, low: float, hig
     if fall_near < 0 and not valley:
         peak, area = 0.5 * (slope * width) ** 2, _ROOT_TWO_PI
         if near - peak > _NEGLIGIBLE:
-            area += math.exp(near - peak) * _tail_ratio(valley, fall_near)
+            area += falling_exp(near - peak) * _tail_ratio(valley, fall_near)
     else:
         peak, area = near, _tail_ratio(valley, abs(fall_near))
     if far - peak > _NEGLIGIBLE:
-        area -= math.exp(far - peak) * _tail_ratio(valley, fall_far)
+        area -= falling_exp(far - peak) * _tail_ratio(valley, fall_far)
     return peak, area

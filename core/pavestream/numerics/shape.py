@@ -17,7 +17,7 @@ GAUSSIAN_LOG_LIKELIHOOD = -0.5 * math.log(2 * math.pi * math.e)
 
 
 @inline
-def _exp(x: float) -> float:
+def falling_exp(x: float) -> float:
     """exp for x <= 0, good to 1e-9 absolutely, in a form that vectorises."""
     y = max(x, -60.0) / 64
     y = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040))))))
@@ -33,7 +33,7 @@ def _integrate(a: float, b: float) -> tuple[float, float, float, float, float]:
     m0 = m1 = m2 = m3 = m4 = 0.0
     for i in range(len(_NODES)):
         t = _NODES[i]
-        f = _NODE_WEIGHTS[i] * _exp(t * (a + b * t) - peak)
+        f = _NODE_WEIGHTS[i] * falling_exp(t * (a + b * t) - peak)
         m0 += f
         m1 += f * t
         m2 += f * t * t
