@@ -19,7 +19,7 @@ compiled, digest = signatures(), hashlib.sha256()
 for case in CASES.values():
     points = case.points(np.random.default_rng(0))[-20000:]
     stream = case.fed(points)
-    stream.merge(case.fed(points * 3))
+    stream.merge(case.fed(points * (1 if case.weigh else 3)))
     at = np.nan_to_num(points[:500], posinf=0, neginf=0)
     digest.update(stream.to_bytes())
     for answer in (stream.logpdf(at), stream.rodeo(at[:2]).logpdf, stream.anomaly(at), stream.explain(at[:2])):
