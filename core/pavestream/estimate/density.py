@@ -3,7 +3,7 @@
 import numpy as np
 
 from pavestream.estimate.evidence import Evidence, gather_evidence
-from pavestream.estimate.factor import Fit, best_share, fit_factor
+from pavestream.estimate.factor import Fit, best_share, fit_factor, log_densities
 from pavestream.estimate.lookup import Product
 from pavestream.estimate.prune import Pruned, pool_upward, prune
 from pavestream.numerics.arrays import Floats, Ints
@@ -85,7 +85,7 @@ def _joint_is_better(joint: Fit, groups: list[Fit], evidence: Evidence) -> bool:
 
     It must also deserve most of a blend, which unlike a difference of likelihoods is not ruled by the tails.
     """
-    advantage = np.subtract(*(Product([f.factor for f in fits]).logpdf(evidence.points) for fits in ([joint], groups)))
+    advantage = log_densities([joint], evidence) - log_densities(groups, evidence)
     cost = joint.optimism - sum(fit.optimism for fit in groups)
     missed = evidence.shares @ advantage - cost > _MISSED_DEPENDENCE
     long = evidence.stream_size > _LONG_STREAM * evidence.size

@@ -47,7 +47,7 @@ def fit_factor(pavings: list[Pruned], frame: Floats, evidence: Evidence, most_pa
     mixed = Fit(
         _assemble(background, least, pavings, best), optimism(best.shares * evidence.size, dim) / evidence.worth
     )
-    advantage = np.subtract(*(Product([fit.factor]).logpdf(evidence.points) for fit in (mixed, paved)))
+    advantage = log_densities([mixed], evidence) - log_densities([paved], evidence)
     share = best_share(advantage, evidence.shares, mixed.optimism - paved.optimism)
 
     # Detail that only the paving can follow is, in real streams, often the trace of a few tracks or days,
@@ -60,6 +60,11 @@ def fit_factor(pavings: list[Pruned], frame: Floats, evidence: Evidence, most_pa
         pieces.append(Parts(coarse.shares * hedge, coarse.means, 1.5 * coarse.covariances))
     factor = _assemble(background, max(least, hedge / 20), pavings, joined(pieces) if pieces else None)
     return Fit(factor, share * mixed.optimism + (1 - share) * paved.optimism)
+
+
+def log_densities(fits: list[Fit], evidence: Evidence) -> Floats:
+    """Of the product of some fits, at each point of the sample."""
+    return Product([fit.factor for fit in fits]).logpdf(evidence.points)
 
 
 def _beside_atoms(evidence: Evidence, paving: Pruned) -> Evidence:

@@ -5,11 +5,11 @@ Z_j is a sum of the terms W_i (u_ij^2 - m_j), up to a factor that no test depend
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats
+from pavestream.numerics.arrays import Floats, Singles
 from pavestream.numerics.fastexp import fast_exp
 from pavestream.numerics.jit import allocating_kernel, allocating_vector_kernel, inline
 from pavestream.rodeo.baseline import uniform_moments
-from pavestream.rodeo.neighbourhood import BLOCK, Neighbourhood, Singles
+from pavestream.rodeo.neighbourhood import BLOCK, Neighbourhood
 
 PROBES = 6  # at h / 2, h / 4, ..., h / 64
 _PROMISING_SCORE = 2.0  # Z_j / s_j; a quarter of the rows shows half the score of all, and that needs about 5

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pavestream.numerics.arrays import Floats
+from pavestream.numerics.arrays import Floats, Singles
 from pavestream.numerics.fastexp import fast_exp
 from pavestream.numerics.jit import allocating_kernel, allocating_vector_kernel
 
-Singles = NDArray[np.float32]
 BLOCK = 1024  # rows whose intermediate values stay in the first-level cache
 
 # Rows under exp(-12) of the heaviest are left out. All of a full sample's weigh less than half of that one.

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats, Ints
+from pavestream.numerics.arrays import Floats, Ints, Singles
 from pavestream.numerics.jit import allocating_kernel, inline
 from pavestream.rodeo.axes import Axes
-from pavestream.rodeo.neighbourhood import Singles
 
 STRAY = 64.0  # where strays are put: out of reach of the widest kernel, and still small for a float32
 _FARTHEST = 1e290  # a local distance that can be divided by any reach
