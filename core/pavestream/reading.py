@@ -3,34 +3,50 @@
 import reprlib
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from pavestream.errors import InputError
 from pavestream.numerics.arrays import Floats
+
+if TYPE_CHECKING:  # it is loaded only for tables, which the commands never pass
+    import narwhals.stable.v2 as nw
+
+
+def fold(name: str) -> str:
+    """What the spellings of a name have in common."""
+    return name.strip().casefold()
+
+
+def listed(names: Sequence[str]) -> str:
+    """For a message."""
+    return ", ".join(repr(name[:60]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
 
 
 def match_columns(wanted: Sequence[str], given: Sequence[str]) -> list[int]:
     """Where each wanted name stands among the given ones. Letter case and outer spaces matter only to break ties."""
     alike: dict[str, list[int]] = {}
     for index, name in enumerate(given):
-        alike.setdefault(name.strip().casefold(), []).append(index)
+        alike.setdefault(fold(name), []).append(index)
     found: list[int] = []
     for name in wanted:
-        near = alike.get(name.strip().casefold(), [])
+        near = alike.get(fold(name), [])
         matches = [index for index in near if given[index] == name] or [i for i in near if given[i] not in wanted]
         if not matches:
-            raise InputError(f"column {name!r} is missing; the columns given are {reprlib.repr(list(given))}")
-        if len(matches) > 1 or matches[0] in found:
-            raise InputError(f"column {name!r} is ambiguous among {reprlib.repr([given[i] for i in near])}")
+            raise InputError(f"column {name[:200]!r} is missing; the columns given are {listed(given)}")
+        if matches[0] in found:
+            raise InputError(f"column {name[:200]!r} is asked for twice")
+        if len(matches) > 1:
+            raise InputError(f"column {name[:200]!r} appears more than once among {listed([given[i] for i in near])}")
         found += matches
     return found
 
 
-def as_frame(data: Any) -> nw.DataFrame[Any] | None:
+def as_frame(data: Any) -> "nw.DataFrame[Any] | None":
     """None if it is not a table."""
+    import narwhals.stable.v2 as nw
+
     try:
         table = nw.from_native(data, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
@@ -44,6 +60,8 @@ def as_frame(data: Any) -> nw.DataFrame[Any] | None:
 
 def read_table(data: Any, wanted: Sequence[str] | None) -> tuple[Floats, list[str] | None] | None:
     """The values and names of a table's wanted columns, or else its numeric ones. None if it is not a table."""
+    import narwhals.stable.v2 as nw
+
     if (table := as_frame(data)) is None:
         return None
     labels = table.columns

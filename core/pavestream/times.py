@@ -4,7 +4,7 @@ import math
 import re
 import reprlib
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from pavestream import dates
 from pavestream.errors import InputError
 from pavestream.numerics.arrays import Floats
 from pavestream.reading import as_frame, match_columns, read_numbers
@@ -22,7 +23,6 @@ _TOO_MANY_WILD = 2
 
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _UNITS |= {"h": 3600, "hour": 3600, "d": 86400, "day": 86400, "w": 604800, "week": 604800}
-_BASIC_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d")  # as epoch seconds, a few weeks of 1970
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) ?([a-z]+) ?")
 
 
@@ -100,28 +100,27 @@ def _all_seconds(data: Any) -> Floats:
     except ValueError:
         raise InputError("times is one time, or one for each row") from None
     if array.dtype.kind == "M":
-        return np.asarray((array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+        return dates.of_datetime64(array)
     if array.dtype.kind in "fiu":
         return read_numbers(array, "times").reshape(array.shape)
     return np.array([_seconds(value, "times") for value in array.ravel().tolist()]).reshape(array.shape)
 
 
 def _seconds(value: Any, what: str) -> float:
-    """A date without a time zone is in UTC."""
     with suppress(ValueError, OverflowError):
         if value is None or (isinstance(value, str) and not value.strip()):
             return math.nan
         if isinstance(value, str):
             with suppress(ValueError):
-                if not _BASIC_DATE.fullmatch(value.strip()):
+                if not dates.DIGITS_DATE.fullmatch(value.strip()):
                     return float(value)
-            value = datetime.fromisoformat(value.strip())
+            return dates.of_text(value.strip())
         if isinstance(value, np.datetime64):
-            return float(_all_seconds(value))
+            return float(dates.of_datetime64(value))
         if isinstance(value, datetime):  # pandas' missing time is one, and differs from itself
-            return math.nan if value != value else value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+            return math.nan if value != value else dates.of_datetime(value)
         if isinstance(value, date):
-            return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
+            return dates.of_datetime(datetime.combine(value, time()))
         if isinstance(value, Real | Decimal) and not isinstance(value, bool):
             return float(value)
-    raise InputError(f"{what}: {reprlib.repr(value)} is neither epoch seconds nor an ISO 8601 date")
+    raise InputError(f"{what}: {reprlib.repr(value)} is neither epoch seconds nor a clear date, such as ISO 8601's")

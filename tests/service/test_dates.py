@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from pavestream.times import read_time
 from pavestream_service.errors import BadInputError
 from pavestream_service.formats import media
 from pavestream_service.formats.table import Selection, join
@@ -41,6 +42,7 @@ def test_each_spelling_gives_the_same_times(spelling):
     zone = timezone(timedelta(hours=-5.5)) if spelling in ZONED else UTC
     cells = [moment.astimezone(zone).strftime(spelling) for moment in MOMENTS]
     assert read(cells) == [each - each % 86400 * (spelling in DAYS) for each in SECONDS]
+    assert read_time(cells[1], "start") == read(cells)[1]  # in the library too, as this date is clear by itself
 
 
 def test_spellings_may_be_mixed():

@@ -111,6 +111,12 @@ def test_keys_in_any_letter_case_are_one_column():
     np.testing.assert_array_equal(both.points, [[1, 2], [np.nan, 3]])
 
 
+def test_one_column_never_stands_for_two():
+    for body, media_type in (('[{"t": 1}]', media.JSON), ("t\n1\n", media.CSV)):
+        with pytest.raises(BadInputError, match="'T' is missing"):
+            media.decode(body.encode(), media_type, Selection(expected=("t", "T")))
+
+
 def test_keys_that_first_appear_late():
     body = json.dumps([{"x": 1, "note": "n" * 1000}] * 1200 + [{"X": 2, "Y": 3, "z": 4}])
     table = decode(body, expected=("x", "y"))

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pavestream.dates import LONGEST_TEXT
 from pavestream.numerics.arrays import Floats
 from pavestream_service.errors import BadInputError
 from pavestream_service.formats.table import Choice, Part, Selection
-from pavestream_service.formats.times import LONGEST_TEXT
 
 _PLAIN_TIMES = (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns", "UTC"))
 

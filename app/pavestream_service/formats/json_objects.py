@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 
 from pavestream.numerics.arrays import Floats
+from pavestream.reading import fold
 from pavestream_service.errors import BadInputError
 from pavestream_service.formats.json_pieces import located
-from pavestream_service.formats.table import Part, Selection, check_width, find, fold
+from pavestream_service.formats.table import Part, Selection, check_width, find
 
 Row = dict[str, Any]
 
@@ -28,7 +29,7 @@ def parts(pieces: Iterator[list[Row]], selection: Selection) -> Iterator[Part]:
     asked = (*(wanted or ()), selection.weights, selection.time)
     absent = [name for name in dict.fromkeys(asked) if name is not None and fold(name) not in known]
     if absent and len(sample) < _SAMPLE_PIECES:
-        find(absent[0], names)
+        find(absent, names)
     choice = selection.among(all_names := [*names, *absent], numeric)
     used = [all_names[at] for at in (*choice.positions, choice.time) if at is not None]
 
@@ -47,8 +48,8 @@ def parts(pieces: Iterator[list[Row]], selection: Selection) -> Iterator[Part]:
         part_choice = replace(choice, ignored=(*choice.ignored, *later)) if later else choice
         yield part_choice.part(values, None if choice.time is None else cells[-1])
         done += len(rows)
-    for name in absent:
-        find(name, list({fold(key): key for key in seen}.values()))
+    if absent:
+        find(absent, list({fold(key): key for key in seen}.values()))
 
 
 def numbers(columns: Sequence[Sequence[Any]], labels: Sequence[str], first_row: int) -> Floats:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pavestream.errors import InputError
 from pavestream.numerics.arrays import Floats
+from pavestream.reading import listed, match_columns
 from pavestream_service.errors import BadInputError, TooLargeError
 from pavestream_service.settings import MAX_BATCH_VALUES, MAX_COLUMNS, MAX_SOURCE_COLUMNS
 
@@ -86,19 +88,19 @@ class Selection:
     def among(self, names: Sequence[str], numeric: Sequence[int]) -> Choice:
         """Choose from a source whose columns have `names`, of which those at `numeric` hold numbers."""
         check_width(len(names))
-        weights = [] if self.weights is None else [find(self.weights, names)]
-        time = None if self.time is None else find(self.time, names)
+        weights = [] if self.weights is None else find([self.weights], names)
+        time = None if self.time is None else find([self.time], names)[0]
         if time in weights:
             raise BadInputError(f"Column {self.time!r} cannot hold both the times and the weights.")
         wanted = self.columns or self.expected or [names[at] for at in numeric if at not in (*weights, time)]
         if len(wanted) > MAX_COLUMNS + 1:
             raise BadInputError(f"A stream has at most {MAX_COLUMNS} columns, not {len(wanted):,}. Pick some.")
-        found = [(name, find(name, names)) for name in wanted]
+        found = list(zip(wanted, find(wanted, names), strict=True))
         if not self.columns and any(at == time for _, at in found):
             raise BadInputError(f"Column {self.time!r} is one of the stream's own, so it cannot hold the times.")
         columns = tuple(name for name, at in found if at != time)
         if not columns:
-            raise BadInputError(f"No column holds numbers. The columns are {_listed(names)}.")
+            raise BadInputError(f"No column holds numbers. The columns are {listed(names)}.")
         positions = (*(at for _, at in found if at != time), *weights)
         used = {*positions, time}
         ignored = tuple(name for at, name in enumerate(names) if name and at not in used)
@@ -178,22 +180,9 @@ def check_width(columns: int) -> None:
         raise BadInputError(f"There are more than {MAX_SOURCE_COLUMNS:,} columns. Each row should be one point.")
 
 
-def fold(name: str) -> str:
-    """What the spellings of a name have in common."""
-    return name.strip().casefold()
-
-
-def find(wanted: str, names: Sequence[str]) -> int:
-    """The position of a name. Letter case and outer spaces count only where they tell two columns apart."""
-    if names.count(wanted) == 1:
-        return names.index(wanted)
-    folded = fold(wanted)
-    found = [at for at, name in enumerate(names) if fold(name) == folded]
-    if len(found) != 1:
-        cause = "appears more than once" if found else "is missing"
-        raise BadInputError(f"Column {wanted[:200]!r} {cause}. The columns are {_listed(names)}.")
-    return found[0]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:60]) for name in names[:20]) + (", ..." if len(names) > 20 else "")
+def find(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """`match_columns`, with its error as a reader's."""
+    try:
+        return match_columns(wanted, names)
+    except InputError as error:
+        raise BadInputError(f"{str(error)[0].upper()}{str(error)[1:]}.") from None

@@ -1,49 +1,30 @@
-"""The times of a source as epoch seconds, from numbers, timestamps and the common spellings of a date."""
+"""The times of a source as epoch seconds, with what only the whole source can settle: units, and day or month first."""
 
-import functools
 import math
 import re
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from datetime import UTC, datetime, time
 from types import NoneType
 from typing import Any
 
 import numpy as np
 
+from pavestream import dates
 from pavestream.numerics.arrays import Floats
 from pavestream_service.errors import BadInputError
 from pavestream_service.formats.csv_layout import MISSING
 from pavestream_service.formats.table import Part
 
-LONGEST_TEXT = 80
-
 # As seconds, each of these would lie beyond the year 5000. They are 1973 in milli-, micro- and nanoseconds.
 _FINER_UNITS = np.array([1e11, 1e14, 1e17])
-_EPOCH = datetime(1970, 1, 1)
 
 # A spreadsheet's numbers for the days of 1990 to 2049. As seconds, they are six hours of the first day of 1970.
 _SERIAL_DAYS = (32874, 54789)
 _WEEK = 7 * 86400
 _SAYS_SECONDS = re.compile(r"seconds|epoch|unix|(?<![a-z])(secs?|s)\W*$", re.IGNORECASE)
 
+_MISSING = frozenset((*MISSING, "nat"))
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?")
-_DIGITS_DATE = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{6})?")
-_CLOCK = re.compile(
-    r"(?:t|at )?(?<!\d)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?:([ap])\.?m\.?)?"
-    r"\s*(?:z|utc|gmt)?\s*([+-]\d\d(?::?\d\d)?)?(?: utc)?"
-)
-_ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b")
-_EITHER_ORDER = re.compile(r"(\d\d?)([/-])(\d\d?)\2(\d{4}|(?<=/)\d\d)")  # 24-01-31 may start with the year, too
-_DAY_FORMATS = (
-    "%Y %m %d",
-    "%Y %b %d",
-    *(f"{order} {year}" for year in ("%Y", "%y") for order in ("%d %b", "%d %B", "%b %d", "%B %d")),
-)
-
-
-class _OpenOrderError(Exception):
-    """A date whose day and month could be either way round."""
 
 
 def may_be_days(clock: float | None) -> bool:
@@ -91,7 +72,7 @@ class Times:
                 return _of_array(np.array(written, np.float64))
         if self._digits_are_dates is None:
             first = [cell for cell in _cells(written[:1000]) if not _is_missing(cell)]
-            dated = (isinstance(cell, str) and _DIGITS_DATE.fullmatch(cell.strip()) for cell in first)
+            dated = (isinstance(cell, str) and dates.DIGITS_DATE.fullmatch(cell.strip()) for cell in first)
             self._digits_are_dates = all(dated) if first else None
         if not (isinstance(written, list) or self._digits_are_dates):
             from pavestream_service.formats.arrow_columns import plain_times
@@ -106,7 +87,7 @@ class Times:
                     seconds[at] = self._of_date(cell.strip())
                 elif cell is not None:
                     seconds[at], numbers[at] = _of_number(cell), True
-            except _OpenOrderError:
+            except dates.OpenOrderError:
                 cause = "may have the day or the month first, and no other date settles it. Write it year first"
                 raise BadInputError(f"Data row {self._rows + at + 1}: {cell!r} {cause}, like 2026-04-03.") from None
             except (ValueError, OverflowError):
@@ -116,29 +97,19 @@ class Times:
         return seconds
 
     def _of_date(self, text: str) -> float:
-        if self._digits_are_dates and (digits := _DIGITS_DATE.fullmatch(text)):
-            text = f"{digits[1]}T{digits[2] or '00'}"
-        elif len(text) > LONGEST_TEXT or text.isdigit():
-            raise ValueError(text)
+        if _is_missing(text):
+            return math.nan
+        if self._day_first is None and not text[:4].isdigit():  # a year in front leaves no doubt
+            self._day_first = dates.order_of(text)
         try:
-            moment = datetime.fromisoformat(text)
-        except ValueError:
-            return math.nan if _is_missing(text) else self._of_spelling(text)
-        return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
-
-    def _of_spelling(self, text: str) -> float:
-        day, clock = _split(text)
-        if self._day_first is None:
-            self._day_first = _order(day)
-        try:
-            midnight = _midnight(day, self._day_first)
-        except _OpenOrderError:
+            return dates.of_text(text, self._day_first)
+        except dates.OpenOrderError:
             with closing(self._whole()) as parts:
-                cells = (cell for part in parts for cell in _cells(part.times) if isinstance(cell, str))
-                orders = (_order(_split(cell[:LONGEST_TEXT])[0]) for cell in cells)
+                orders = (
+                    dates.order_of(cell) for part in parts for cell in _cells(part.times) if isinstance(cell, str)
+                )
                 self._day_first = next((order for order in orders if order is not None), None)
-            midnight = _midnight(day, self._day_first)
-        return midnight + (_since_midnight(*clock.groups()) if clock else 0)
+            return dates.of_text(text, self._day_first)
 
 
 def _cells(written: Any) -> list[Any]:
@@ -146,7 +117,7 @@ def _cells(written: Any) -> list[Any]:
 
 
 def _is_missing(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and cell.strip().lower() in (*MISSING, "nat"))
+    return cell is None or (isinstance(cell, str) and cell.strip().lower() in _MISSING)
 
 
 def _of_number(cell: Any) -> float:
@@ -157,53 +128,9 @@ def _of_number(cell: Any) -> float:
 
 def _of_array(array: Any) -> Floats:
     if array.dtype.kind == "M":
-        if np.datetime_data(array.dtype)[0] not in ("s", "ms", "us", "ns"):
-            array = array.astype("M8[us]")
-        return np.asarray((array - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        return dates.of_datetime64(array)
     seconds = np.asarray(array, dtype=np.float64)
     sizes = np.abs(seconds)
     if (sizes >= _FINER_UNITS[0]).any():
         seconds = seconds / 1000.0 ** np.searchsorted(_FINER_UNITS, sizes, "right")
     return seconds
-
-
-def _split(text: str) -> tuple[str, re.Match[str] | None]:
-    """The day and the time of day."""
-    text = text.lower()
-    clock = _CLOCK.search(text)
-    return (f"{text[: clock.start()]} {text[clock.end() :]}" if clock else text).strip(" ,:_"), clock
-
-
-@functools.lru_cache(maxsize=4096)
-def _order(day: str) -> bool | None:
-    """Whether the day comes before the month, if this date shows it."""
-    parts = _EITHER_ORDER.fullmatch(_plain(day))
-    return int(parts[1]) > 12 if parts and max(int(parts[1]), int(parts[3])) > 12 else None
-
-
-def _plain(day: str) -> str:
-    return _ORNAMENTS.sub("", day).strip(" ,.")
-
-
-@functools.lru_cache(maxsize=4096)
-def _midnight(day: str, day_first: bool | None) -> float:
-    day, formats = _plain(day), list(_DAY_FORMATS)
-    if parts := _EITHER_ORDER.fullmatch(day):
-        if day_first is None and int(parts[1]) != int(parts[3]):
-            raise _OpenOrderError
-        formats = [f"{'%d %m' if day_first else '%m %d'} {year}" for year in ("%Y", "%y")]
-    elif "." in day:  # with dots, the day comes before the month
-        formats += ["%d %m %Y", "%d %m %y"]
-    for spelling in formats:
-        with suppress(ValueError):
-            return datetime.strptime(re.sub(r"[-/.,\s]+", " ", day), spelling).replace(tzinfo=UTC).timestamp()
-    raise ValueError(day)
-
-
-@functools.lru_cache(maxsize=4096)
-def _since_midnight(hours: str, rest: str, half: str | None, zone: str | None) -> float:
-    """Seconds from midnight in UTC."""
-    if half and int(hours) > 12:
-        raise ValueError(hours)
-    hour = int(hours) % 12 + 12 * (half == "p") if half else int(hours)
-    return datetime.combine(_EPOCH, time.fromisoformat(f"{hour:02}{rest}{zone or 'Z'}")).timestamp()
