@@ -22,7 +22,7 @@ from pavestream.settings import DEFAULT_MEMORY, Settings, read_settings
 from pavestream.source import Bucket
 from pavestream.summary.summary import Summary
 from pavestream.timed import TimedStore
-from pavestream.timeline.state import State
+from pavestream.timeline.doubt import History
 from pavestream.times import check_seconds, read_time
 from pavestream.view import LAG, Kind, StreamView
 from pavestream.window import Window
@@ -65,11 +65,11 @@ class DensityStream(StreamView):
     ) -> None:
         self._open(*read_settings(columns, bounds, units, memory, seed, bucket, retention, half_life))
 
-    def _open(self, settings: Settings, schema: Schema, held: Summary | State | None = None) -> None:
+    def _open(self, settings: Settings, schema: Schema, held: Summary | History | None = None) -> None:
         self._settings, self._writing = settings, threading.Lock()
         self._store: PlainStore | TimedStore
         if settings.layout:
-            self._store = TimedStore(schema, settings.shape(schema), held if isinstance(held, State) else None)
+            self._store = TimedStore(schema, settings.shape(schema), held if isinstance(held, History) else None)
         else:
             self._store = PlainStore(schema, self._writing, held if isinstance(held, Summary) else None)
 
@@ -176,8 +176,9 @@ class DensityStream(StreamView):
     def to_bytes(self) -> bytes:
         """The whole state in a versioned format. It holds the sample, which is made of raw points."""
         if self._timed:
-            schema, _, state, _ = self._timed.source
-            return codec.encode(self._settings, schema, state if state.size or state.clock.readings else None)
+            with self._writing:
+                schema, held = self.schema, self._timed.history
+            return codec.encode(self._settings, schema, held if held.state.size or held.state.clock.readings else None)
         return codec.encode(self._settings, *self._snapshot())
 
     @classmethod

@@ -10,7 +10,7 @@ from pavestream.numerics.arrays import Floats, Ints, within
 from pavestream.schema import Batch, Schema, UpdateResult
 from pavestream.source import Source
 from pavestream.timeline.cache import Cache
-from pavestream.timeline.ring import Ring
+from pavestream.timeline.doubt import History, Rings
 from pavestream.timeline.rows import Timed
 from pavestream.timeline.shape import Shape
 from pavestream.timeline.state import State
@@ -24,13 +24,18 @@ _DAY, _MONTH = 86400, 31 * 86400
 class TimedStore:
     """One writer at a time. Readers never wait for it."""
 
-    def __init__(self, schema: Schema, shape: Shape, state: State | None = None) -> None:
-        self._ring, self._cache = Ring(shape, state), Cache(shape.allowance.cache)
+    def __init__(self, schema: Schema, shape: Shape, history: History | None = None) -> None:
+        self._rings, self._cache = Rings(shape, history), Cache(shape.allowance.cache)
         self._publish(schema)
 
     @property
     def source(self) -> Source:
         return self._published[0]
+
+    @property
+    def history(self) -> History:
+        """Not to be read during an update."""
+        return self._rings.history
 
     @property
     def schema(self) -> Schema:
@@ -42,7 +47,7 @@ class TimedStore:
 
     @property
     def nbytes(self) -> int:
-        return self._ring.nbytes + self._cache.nbytes
+        return self._rings.nbytes + self._cache.nbytes
 
     def add(self, batch: Batch, arrival: float, skipped: int, scores: Floats | None) -> UpdateResult:
         count = batch.accepted
@@ -50,10 +55,10 @@ class TimedStore:
         if times is None:
             times = np.full(count, arrival)
         rows = Timed(batch.points, np.ones(count) if batch.weights is None else batch.weights, times)
-        floor = self._ring.floor
-        outcome = self._ring.add(rows, arrival, arrival=batch.times is None)
-        if self._ring.floor < floor:  # the clock has been put back
-            self._cache = Cache(self._ring.shape.allowance.cache)
+        ring, floor = self._rings.shown, self._rings.shown.floor
+        outcome = self._rings.add(rows, arrival, arrival=batch.times is None)
+        if self._rings.shown is not ring or ring.floor < floor:  # the clock has changed its mind
+            self._cache = Cache(ring.shape.allowance.cache)
         self._publish(batch.schema)
         accepted, outside = count, batch.outside
         if outcome.kept is not None:
@@ -77,7 +82,7 @@ class TimedStore:
 
     def expire(self, now: float) -> None:
         if self.overdue(now):
-            self._ring.advance(min(now, LAST_TIME))
+            self._rings.advance(min(now, LAST_TIME))
             self._publish(self.source.schema)
 
     def check_merge(self, other: State, arrival: float) -> None:
@@ -90,7 +95,7 @@ class TimedStore:
                 )
 
     def merge(self, schema: Schema, other: State, axes: Ints, arrival: float) -> None:
-        self._ring.merge(other, axes, arrival)
+        self._rings.merge(other, axes, arrival)
         self._publish(schema)
 
     def window(self, start: float = -math.inf, end: float = math.inf) -> Window:
@@ -117,9 +122,10 @@ class TimedStore:
         return self.window(max((end - buckets) * layout.width, -2 * LAST_TIME), end * layout.width)
 
     def _publish(self, schema: Schema) -> None:
-        state, shape = self._ring.state, self._ring.shape
+        ring = self._rings.shown
         self._published: tuple[Source, dict[tuple[float, float], Window]] = (
-            Source(schema, shape, state, self._cache),
+            Source(schema, ring.shape, ring.state, self._cache),
             {},
         )
-        self._cache.forget_before(self._ring.floor)
+        self._cache.forget_before(ring.floor)
+        self._cache.resize(ring.shape.allowance.cache - self._rings.borrowed)

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 # Each was written by the first release of its version. They must open in every later one, so they are never
-# written again. Both hold 5,000 standard Gaussian points, the second column folded to be positive, and 3 points
+# written again. Two hold 5,000 standard Gaussian points, the second column folded to be positive, and 3 points
 # outside the bounds. In version 2 they came 25 a second, with 2 points a day too late and 1 a day ahead.
-VERSION_1, VERSION_2 = (
-    (Path(__file__).parent / "fixtures" / f"version{version}.summary").read_bytes() for version in (1, 2)
+# Version 3 had 500 points in 200 seconds, and then 40 a day later, beyond its retention.
+VERSION_1, VERSION_2, VERSION_3 = (
+    (Path(__file__).parent / "fixtures" / f"version{version}.summary").read_bytes() for version in (1, 2, 3)
 )
-T0 = 1_700_006_400.0  # the first time in version 2
+T0 = 1_700_006_400.0  # the first time in versions 2 and 3
 
 _NUMBERS = [0.0, -1.0, 0.5, 1e300, -1e300, 1e-320, 1e-200, 1e200, np.nan, np.inf, -np.inf, 1e30, 1e11, -1e11, T0]
 _VALUES = [*_NUMBERS, 0, 1, -1, 512, 2**31, 2**36, 2**61, 2**63, 10**400, None, True, "", "1m", "\ud800", [], [[]], {}]

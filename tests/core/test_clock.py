@@ -38,9 +38,56 @@ def test_a_sender_whose_clock_stays_wrong_fades_nothing():
 
 def test_a_simulation_runs_on_into_the_future():
     stream = DensityStream(**HOUR)
-    for day in range(3):
+    for day in range(20):
         stream.update(normal(100, seed=day), times=T0 + day * DAY, arrival=T0)
-    assert_holds(stream, normal(100, seed=2))
+    assert_holds(stream, normal(100, seed=19))
+
+
+@pytest.mark.parametrize("settings", [HOUR, {"half_life": "1h", "bucket": "1m", "memory": SMALL}])
+@pytest.mark.parametrize("present", [T0, T0 + YEAR], ids=["current", "replayed"])
+@pytest.mark.parametrize("lead", [1800, 9 * 3600, YEAR, 50 * YEAR])
+@pytest.mark.parametrize(("batches", "rows", "spread"), [(1, 20, 0), (2, 20, 5), (6, 3000, 5), (12, 1, 0)])
+def test_a_few_wild_batches_cost_no_history(settings, present, lead, batches, rows, spread):
+    stream, points, times = DensityStream(**settings), normal(20_000), T0 - np.linspace(3000, 60, 20_000)
+    stream.update(points, times=times, arrival=present)
+    stream.update(normal(10), times=T0, arrival=present)
+    if lead < 3600 and "half_life" in settings:
+        lead *= 4  # within one half-life, little fades
+    for batch in range(batches):
+        stream.update(normal(rows), times=T0 + lead + batch * lead + np.linspace(0, spread, rows), arrival=present)
+        assert stream.nbytes <= SMALL
+        if present == T0 or (batches, spread) == (1, 0):  # it is in the future, or is a single date
+            assert (stream.clock, stream.expired) == (T0, 0)
+    stream = reopened(stream)
+    for second in range(1, 17):
+        assert stream.update(normal(10), times=T0 + second, arrival=present + second).accepted == 10
+        assert (stream.clock, stream.count) == (T0 + second, 20_010 + batches * rows + 10 * second)
+    weights = 0.5 ** ((T0 - times) / 3600) if "half_life" in settings else None
+    assert_holds(stream.between(T0 - 3000, T0), points, weights)
+    assert stream.to_bytes()[8] == 2  # the doubt is over
+
+
+@pytest.mark.parametrize("wild", [T0 + DAY, T0 + YEAR, T0 + 50 * YEAR])
+def test_a_file_that_ends_in_a_wild_date_is_kept(wild):
+    stream, points = DensityStream(**HOUR), normal(1020)
+    stream.update(points, times=np.append(T0 + np.arange(1000), np.full(20, wild)), arrival=T0 + YEAR)
+    assert_holds(reopened(stream).last("1h"), points[:1000])
+
+
+@pytest.mark.parametrize("rows", [10, 4000])
+def test_a_real_jump_shows_at_once_outlasts_a_straggler_and_then_leaves_no_trace(rows):
+    stream, old, new = DensityStream(**HOUR), normal(5000, seed=1), normal(20 * rows)
+    stream.update(old, times=T0 + np.arange(5000) / 10, arrival=T0 + YEAR)
+    for minute, batch in enumerate(np.split(new, 20)):
+        if minute == 2:
+            stream.update(old[:5], times=T0 + 500, arrival=T0 + YEAR)
+            copy = reopened(stream)
+        for each in (stream, copy) if minute >= 2 else (stream,):
+            each.update(batch, times=T0 + DAY + 60 * minute + np.linspace(0, 59, rows), arrival=T0 + YEAR)
+        if minute != 2:
+            assert_holds(stream, new[: (minute + 1) * rows])
+    assert stream.to_bytes() == copy.to_bytes()
+    assert not any(value.tobytes() in stream.to_bytes() for value in old[::100, 0])
 
 
 @pytest.mark.parametrize("settings", [HOUR, {"bucket": "1m"}, {"bucket": "1m", "half_life": "1h"}])

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from pavestream import DensityStream, FormatError, InputError, NoDataError
-from tests.core.damage import T0, VERSION_1, VERSION_2, damaged, resealed
+from tests.core.damage import T0, VERSION_1, VERSION_2, VERSION_3, damaged, resealed
 
 
 def test_version_1_opens_whole():
@@ -36,6 +36,13 @@ def test_version_2_opens_whole():
     np.testing.assert_allclose(stream.last("4m").pdf(at), 2 * stats.norm.pdf(at).prod(axis=1), rtol=0.15)
     stream.update(np.ones((100, 2)), times=T0 + 700)
     assert (stream.count, stream.expired) == (3604, 1502)
+
+
+def test_version_3_opens_whole():
+    stream = DensityStream.from_bytes(VERSION_3)
+    assert (stream.count, stream.expired, stream.clock) == (40, 500, T0 + 86400 + 39)
+    stream.update([[0, 0]], times=T0 + 200)
+    assert (stream.count, stream.expired, stream.last("10m").count) == (541, 0, 501)
 
 
 def test_merges_stop_before_the_count_overflows():
@@ -91,7 +98,7 @@ def test_altered_bytes_are_refused_or_harmless():
     assert 100 < refused < 300
 
 
-@pytest.mark.parametrize("original", [VERSION_1, VERSION_2], ids=["version 1", "version 2"])
+@pytest.mark.parametrize("original", [VERSION_1, VERSION_2, VERSION_3], ids=["version 1", "version 2", "version 3"])
 def test_whatever_opens_can_be_merged_fed_queried_and_saved(original):
     points, opened = np.abs(np.random.default_rng(0).normal(size=(3000, 2))), 0
     for done, data in damaged(original, 200, seed=1):

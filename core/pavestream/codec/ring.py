@@ -20,6 +20,7 @@ from pavestream.codec.fields import (
 )
 from pavestream.numerics.arrays import Floats
 from pavestream.timeline.clock import RECENT, WITNESSES, Clock
+from pavestream.timeline.doubt import BATCHES, Doubt, History
 from pavestream.timeline.guide import Guide
 from pavestream.timeline.pack import is_crowded
 from pavestream.timeline.part import Packed, Part
@@ -29,7 +30,25 @@ from pavestream.timeline.state import State
 from pavestream.times import LAST_TIME
 
 
-def write_ring(state: State) -> Written:
+def write_history(history: History) -> Written:
+    fields, arrays = _write_ring(history.state)
+    if not (doubt := history.doubt):
+        return fields, arrays
+    hidden, more = _write_ring(doubt.hidden)
+    return fields | {"doubt": doubt._asdict() | {"hidden": hidden}}, [*arrays, *more]
+
+
+def read_history(shape: Shape, fields: dict[str, Any], arrays: Arrays) -> History:
+    state = _read_ring(shape, fields, arrays)
+    if (entry := fields.get("doubt")) is None:
+        return History(state)
+    hidden = _read_ring(shape, entry["hidden"], arrays)
+    require(len(state.clock.readings) and len(hidden.clock.readings), "its clock is unusable")
+    lead = whole(entry["lead"] + BATCHES) - BATCHES
+    return History(state, Doubt(hidden, _time(entry["landed"]), lead, whole(entry["witnesses"])))
+
+
+def _write_ring(state: State) -> Written:
     fields: dict[str, Any] = {
         "dim": state.staged.points.shape[1],
         "expired": state.expired,
@@ -60,7 +79,7 @@ def write_ring(state: State) -> Written:
     return fields, arrays
 
 
-def read_ring(shape: Shape, fields: dict[str, Any], arrays: Arrays) -> State:
+def _read_ring(shape: Shape, fields: dict[str, Any], arrays: Arrays) -> State:
     layout, allowance, dim = shape.layout, shape.allowance, len(shape.bounds)
     readings, recent = _times(fields["readings"]), _times(fields["recent"])
     require(

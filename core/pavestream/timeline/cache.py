@@ -40,11 +40,20 @@ class Cache:
             self._entries.pop(key, None)
             if earliest >= self._floor:
                 self._entries[key] = _Entry(value, earliest, nbytes, max(nbytes() + growth, self._room // 64))
-            while len(self._entries) > 1 and sum(entry.most for entry in self._entries.values()) > self._room:
-                self._entries.popitem(last=False)
+            self._make_room()
+
+    def resize(self, room: int) -> None:
+        if room != self._room:
+            with self._lock:
+                self._room = room
+                self._make_room()
 
     def forget_before(self, floor: float) -> None:
         if floor > self._floor:
             with self._lock:
                 self._floor = floor
                 self._entries = OrderedDict(each for each in self._entries.items() if each[1].earliest >= floor)
+
+    def _make_room(self) -> None:
+        while len(self._entries) > 1 and sum(entry.most for entry in self._entries.values()) > self._room:
+            self._entries.popitem(last=False)

@@ -26,14 +26,21 @@ class Clock(NamedTuple):
             return self
         return Clock((*self.readings[1 - WITNESSES :], float(time)), self.recent, self.punctual)
 
-    def after(self, times: Floats, latest: float, waiting: Floats, layout: Layout, present: float) -> "Clock":
-        """With a batch whose newest time is `latest`. `waiting` holds the earlier times that lie ahead."""
+    def after(
+        self, times: Floats, latest: float, waiting: Floats, layout: Layout, present: float, wary: bool = False
+    ) -> "Clock":
+        """With a batch whose newest time is `latest`. `waiting` holds the earlier times that lie ahead.
+
+        A `wary` clock takes only usual steps, and leaps that the present bears out.
+        """
         clock = Clock(self.readings, (*self.recent, *times[-RECENT:].tolist())[-RECENT:], self.punctual)
-        least = _least_step(layout)
+        least = least_step(layout)
         if self.readings and latest <= self.readings[-1] + least:
             clock = clock.set_to(latest)
         elif self.readings or len(clock.recent) >= _FEWEST:
             ceiling = present + least if self._shuns_future(clock.recent, present + least, least) else np.inf
+            if wary:
+                ceiling = present + least if self.punctual else -np.inf
             now = clock._borne_out(times, latest, waiting, layout, ceiling, present + least)
             clock = clock.set_to(now)
         if not clock.punctual and clock.readings and abs(clock.readings[-1] - present) <= least:
@@ -42,7 +49,7 @@ class Clock(NamedTuple):
 
     def contradicted(self, times: Floats, layout: Layout, present: float) -> bool:
         """Whether a batch shows that the stream is not about the future, where this clock stands."""
-        least = _least_step(layout)
+        least = least_step(layout)
         agrees = abs(times[-1] - present) <= least
         return bool(agrees or _middle((*self.recent, *times[-RECENT:].tolist())[-RECENT:]) <= present + least)
 
@@ -86,7 +93,7 @@ def _middle(times: tuple[float, ...]) -> float:
     return sorted(times)[(len(times) - 1) // 2]
 
 
-def _least_step(layout: Layout) -> float:
+def least_step(layout: Layout) -> float:
     """A step too short to do harm."""
     if layout.half_life:
         return min(4 * layout.half_life, 2 * layout.width)
@@ -97,7 +104,7 @@ def _usual_step(known: Floats, layout: Layout) -> float:
     """The longest step that needs no witness, given the distinct times so far in rising order."""
     gaps = np.sort(np.diff(known))
     gap = float(gaps[(len(gaps) - 1) // 2]) if len(gaps) >= _FEWEST else 0.0
-    return max(_least_step(layout), min(8 * gap, max((layout.retention or np.inf) / 4, 2 * gap)))
+    return max(least_step(layout), min(8 * gap, max((layout.retention or np.inf) / 4, 2 * gap)))
 
 
 def _follow(now: float, ordered: Floats, step: float) -> float:

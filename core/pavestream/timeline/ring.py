@@ -38,19 +38,17 @@ class Ring:
 
     @property
     def nbytes(self) -> int:
-        state = self.state
-        return sum(
-            each.nbytes
-            for each in (self._stage, state.waiting, state.since, *state.parts, state.guide)
-            if each is not None
-        )
+        return self.state._replace(staged=self._stage).nbytes
 
-    def add(self, rows: Timed, present: float, arrival: bool) -> Outcome:
-        """Take in rows that arrived at the time `present`. With `arrival`, that is their one time."""
+    def add(self, rows: Timed, present: float, arrival: bool, wary: bool = False) -> Outcome:
+        """Take in rows that arrived at the time `present`. With `arrival`, that is their one time.
+
+        If it is `wary`, the clock does not leap.
+        """
         state, layout = self.state, self._layout
         earliest, latest = _extremes(rows.times)
         if max(-earliest, latest) > LAST_TIME:
-            return self._add_credible(rows, present, arrival)
+            return self._add_credible(rows, present, arrival, wary)
         if (
             state.foretells(present)
             and state.expired < WITNESSES
@@ -64,8 +62,9 @@ class Ring:
                 earliest = latest = clock.readings[-1]
                 rows = rows._replace(times=np.full(len(rows.times), latest))
         else:
-            clock = state.clock.after(rows.times, latest, state.waiting.times, layout, present)
-            clock = self._following_crowd(state, clock, rows.times, present) if clock.readings else clock
+            clock = state.clock.after(rows.times, latest, state.waiting.times, layout, present, wary)
+            if clock.readings and not wary:
+                clock = self._following_crowd(state, clock, rows.times, present)
         now = clock.readings[-1] if clock.readings else -math.inf
         live = (arrival and (state.live or now == latest)) or bool(state.live and before and now <= present)
         horizon = layout.horizon(now) if clock.readings else now
@@ -115,11 +114,11 @@ class Ring:
         state = self._file(self._release(state, present), staged, [_on_axes(part, axes) for part in other.parts])
         self.state = self._drop_expired(state)
 
-    def _add_credible(self, rows: Timed, present: float, arrival: bool) -> Outcome:
+    def _add_credible(self, rows: Timed, present: float, arrival: bool, wary: bool) -> Outcome:
         """Leave out the rows whose times cannot be epoch seconds."""
         kept = np.abs(rows.times) <= LAST_TIME
         mistimed = len(kept) - int(kept.sum())
-        outcome = self.add(rows.pick(kept), present, arrival) if kept.any() else Outcome(None, 0, 0, 0)
+        outcome = self.add(rows.pick(kept), present, arrival, wary) if kept.any() else Outcome(None, 0, 0, 0)
         if outcome.kept is not None:
             kept[kept.copy()] = outcome.kept
         return outcome._replace(kept=kept, mistimed=mistimed)

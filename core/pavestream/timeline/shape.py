@@ -27,6 +27,7 @@ class Allowance(NamedTuple):
     staged: int  # rows
     waiting: int  # rows
     view: int  # the memory of the summary that a range is merged into
+    ring: int  # bytes, of the slots and the points that are in none yet
     cache: int  # bytes
 
 
@@ -53,7 +54,7 @@ def allow(memory: int, dim: int, layout: Layout) -> Allowance:
     )
     staged = memory // max(20 * (row + 8), 512)
     merged = Room(view.leaves, view.sample, view.pending, 0)
-    return Allowance(slot, merged, staged, staged // 8, memory // 2, memory * 7 // 16)
+    return Allowance(slot, merged, staged, staged // 8, memory // 2, memory * 9 // 16, memory * 7 // 16)
 
 
 def fits(memory: int, dim: int, layout: Layout) -> bool:

@@ -37,6 +37,11 @@ class State(NamedTuple):
     def now(self) -> float:
         return self.clock.readings[-1] if self.clock.readings else float(self.waiting.times.max())
 
+    @property
+    def nbytes(self) -> int:
+        held = self.staged, self.waiting, self.since, *self.parts, self.guide
+        return sum(each.nbytes for each in held if each is not None)
+
     def foretells(self, present: float) -> bool:
         """Whether all that it holds lies on one day in the future, as after a batch with a wrong date."""
         if self.clock.punctual or self.size == len(self.since) or self.now <= present + _DAY:
