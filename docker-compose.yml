@@ -30,10 +30,10 @@ x-replica: &replica
   profiles: [replicas]
   environment:
     <<: *settings
-    PAVESTREAM_REDIS_URL: redis://:${REDIS_PASSWORD:-}@redis:6379
+    PAVESTREAM_REDIS_URL: unix:///run/redis/redis.sock
   volumes:
     - key:/data # holds only the key, which the replicas share
-  networks: [default, store]
+    - socket:/run/redis
   depends_on:
     redis:
       condition: service_healthy
@@ -63,13 +63,19 @@ services:
       - always
       - --maxmemory-policy
       - noeviction
-      - --requirepass
-      - ${REDIS_PASSWORD:-}
+      # No port and no network: only containers that mount its socket can reach it.
+      - --port
+      - "0"
+      - --unixsocket
+      - /tmp/redis.sock
+      - --unixsocketperm
+      - "666"
     volumes:
       - redis:/data
-    networks: [store]
+      - socket:/tmp # a new volume takes the mode of this folder, in which any user may write
+    network_mode: none
     healthcheck:
-      test: ["CMD-SHELL", "redis-cli ping | grep -qE 'PONG|NOAUTH'"]
+      test: ["CMD-SHELL", "redis-cli -s /tmp/redis.sock ping | grep -q PONG"]
       interval: 5s
       start_period: 5m
 
@@ -89,11 +95,8 @@ services:
         condition: service_healthy
       replica-2: *healthy
 
-networks:
-  store:
-    internal: true
-
 volumes:
   data:
   key:
   redis:
+  socket:

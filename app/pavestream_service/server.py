@@ -31,6 +31,10 @@ from pavestream_service.streams.registry import Registry
 
 logger = logging.getLogger(__name__)
 
+_NEEDS_KEY = (
+    "needs an API key, or whoever reaches the port could read and change every stream. "
+    "Set PAVESTREAM_WRITE_KEYS, or give --key-file PATH to have a key made."
+)
 _M_ARENA_MAX = -8
 _HEAD_START = 0.3  # seconds in which those who wait for the start have the interpreter to themselves
 
@@ -113,6 +117,8 @@ def _with_checked_keys(settings: Settings) -> Settings:
         logger.info("Requests need an API key. A write key is in %s", settings.key_file.resolve())
     if set(read) & set(write):
         raise ServiceError("A key is given both as a read key and as a write key.")
+    if settings.allowed_hosts and not (read or write):
+        raise ServiceError(f"--allowed-host lets in those who come through a proxy, so it {_NEEDS_KEY}")
     return replace(settings, write_keys=write)
 
 
@@ -142,12 +148,9 @@ def _bind(settings: Settings) -> socket.socket:
     except OSError as error:
         listener.close()
         raise ServiceError(f"Cannot listen on {host} port {port}: {error}. See --host and --port.") from error
-    if not (settings.read_keys or settings.write_keys or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
+    if not (settings.has_keys or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
         listener.close()
-        raise ServiceError(
-            f"Listening on {host!r} needs an API key, or whoever reaches the port could read and change every "
-            "stream. Set PAVESTREAM_WRITE_KEYS, or give --key-file PATH to have a key made."
-        )
+        raise ServiceError(f"Listening on {host!r} {_NEEDS_KEY}")
     return listener
 
 

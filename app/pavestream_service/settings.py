@@ -59,3 +59,7 @@ class Settings:
     max_streams: int = 2000
     max_memory: int | None = None  # MiB
     redis_url: str | None = field(default=None, repr=False)  # may hold a password
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.read_keys or self.write_keys)

@@ -140,14 +140,13 @@ def small(tmp_path_factory):
     """A server with low limits, of which one comes from the environment."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PAVESTREAM_MAX_STREAMS", "1")
-        patch.setenv("PAVESTREAM_ALLOWED_HOSTS", "a.example b.example")
         server = Server(tmp_path_factory.mktemp("small"), "--max-connections", "2").start()
     yield server
     server.stop()
 
 
 def test_options_come_from_the_environment_too(small):
-    ok(small.http.put("a", headers={"Host": "b.example"}))
+    ok(small.http.put("a"))
     refused(small.http.put("second"), 409)
 
 

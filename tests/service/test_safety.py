@@ -38,7 +38,7 @@ def test_pages_of_other_sites_can_neither_write_nor_read(server, name, headers):
     refused(server.http.get(name), 404)
 
 
-@pytest.mark.parametrize("host", ["localhost:8000", "[::1]:8000", "127.0.0.1", "Density.example"])
+@pytest.mark.parametrize("host", ["localhost:8000", "[::1]:8000", "127.0.0.1"])
 def test_our_own_pages_are_served(server, name, host):
     assert server.add(name, [[1, 2]], headers={"Host": host, "Origin": f"http://{host}"})["count"] == 1
 
@@ -87,7 +87,7 @@ def test_bodies_in_hand_are_bounded_together(monkeypatch):
         together = await asyncio.gather(*map(post, [2**22, 2**22, 100]), return_exceptions=True)
         return [*together, await post(2**22)]
 
-    guarded = guard.Guard(hold_body, [])
+    guarded = guard.Guard(hold_body, [], has_keys=False)
     assert [isinstance(each, BusyError) for each in asyncio.run(outcomes())] == [False, True, False, False]
 
 

@@ -53,9 +53,9 @@ def create_app(registry: Registry, settings: Settings) -> FastAPI:
     # A request passes these from the last to the first.
     app.add_middleware(ConnectionLimit, settings.max_connections)
     app.add_middleware(access.Access, app.router.routes, settings.read_keys, settings.write_keys)
-    app.add_middleware(Guard, (settings.host, *settings.allowed_hosts))
+    app.add_middleware(Guard, (settings.host, *settings.allowed_hosts), settings.has_keys)
     app.add_middleware(metrics.Observer, settings.access_log)
-    if settings.read_keys or settings.write_keys:
+    if settings.has_keys:
         access.describe(app)
     problems.install(app)
     # One flat list, the busiest first: include_router would match every request twice.

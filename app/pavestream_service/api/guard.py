@@ -2,6 +2,8 @@
 
 A page in the user's browser can reach a server on loopback. It cannot hide its Origin, cannot send our
 content types without asking first, and after DNS rebinding still sends its own name as Host.
+
+A proxy on the same machine reaches it too, and brings the whole network with it. Without keys, it is refused.
 """
 
 import functools
@@ -16,19 +18,26 @@ from pavestream_service.errors import BusyError, ForbiddenError, ServiceError, T
 from pavestream_service.settings import MAX_BODY_BYTES, MAX_HELD_BYTES, MIB
 
 _TOO_LARGE = f"A body holds at most {MAX_BODY_BYTES // MIB} MiB. Send several, or use `pavestream ingest`."
+_PROXIED = (
+    "This request looks like a proxy's, and the server has no API key, so it serves only its own machine. "
+    "Start it with PAVESTREAM_WRITE_KEYS or --key-file."
+)
+_OF_PROXIES = frozenset(
+    {b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip"}
+)
 
 
 class Guard:
-    """ASGI middleware that refuses other sites' pages, and bounds the bodies held in memory."""
+    """ASGI middleware that refuses other sites' pages and unguarded proxies, and bounds the bodies held in memory."""
 
-    def __init__(self, app: ASGIApp, allowed_hosts: Iterable[str]) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, allowed_hosts: Iterable[str], has_keys: bool) -> None:
+        self._app, self._has_keys = app, has_keys
         self._allowed_hosts = frozenset({"localhost", *(host.lower() for host in allowed_hosts)})
         self._held = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            self._check(dict(scope.get("headers", ())))
+            self._check(dict(scope.get("headers", ())), scope.get("http_version"))
         except ServiceError as error:
             return await problems.response(error)(scope, receive, send)
         size = 0
@@ -50,10 +59,13 @@ class Guard:
         finally:
             self._held -= size
 
-    def _check(self, headers: dict[bytes, bytes]) -> None:
+    def _check(self, headers: dict[bytes, bytes], version: str | None) -> None:
         host = headers.get(b"host", b"localhost").decode("latin-1").lower()
         if not _is_ours(host, self._allowed_hosts):
             raise ForbiddenError(f"The server does not answer to {host[:200]!r}. See --allowed-host.")
+        # A plain nginx adds no header, but speaks HTTP/1.0.
+        if not self._has_keys and (version == "1.0" or not _OF_PROXIES.isdisjoint(headers) or _is_remote(host)):
+            raise ForbiddenError(_PROXIED)
         origin = headers.get(b"origin")
         foreign = origin is not None and origin.decode("latin-1").lower().partition("://")[2] != host
         # An image or a script tag sends no Origin.
@@ -72,3 +84,13 @@ def _is_ours(host: str, allowed: frozenset[str]) -> bool:
         return name in allowed or ipaddress.ip_address(name) is not None
     except ValueError:
         return False
+
+
+@functools.lru_cache(maxsize=64)
+def _is_remote(host: str) -> bool:
+    """Whether a Host header holds an IP address that does not lead to loopback."""
+    try:
+        address = ipaddress.ip_address(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False
+    return not (address.is_loopback or address.is_unspecified)
