@@ -55,7 +55,7 @@ def test_a_long_fit_stops_in_time_while_points_arrive(server, name):
     ("query", "status", "cause"),
     [
         ("method=kde", 422, "method is one of"),
-        ("k=many", 422, "takes numbers"),
+        ("k=many", 422, "k.float: Input should be a valid number"),
         ("bins=3", 422, "no parameter 'bins'"),
         ("method=posterior&k=3", 422, "but not k"),
         ("point=0,0&level=1", 422, "level"),
@@ -75,7 +75,7 @@ def test_a_json_body_holds_options_as_the_url_does(server, name):
         ("m=9&point=1,0&level=0.5", {"m": 9, "level": 0.5, "points": [[0, 1]], "columns": ["y", "x"]}),
     ]:
         assert ok(server.http.post(f"{name}/histogram", json=body)) == ok(server.http.get(f"{name}/histogram?{query}"))
-    for body, cause in [({"bins": 3}, "no option 'bins'"), ({"cells": "no"}, "true or false"), ({"k": {}}, "k")]:
+    for body, cause in [({"bins": 3}, "bins: Extra"), ({"cells": "some"}, "cells: "), ({"k": {}}, "k")]:
         assert cause in refused(server.http.post(f"{name}/histogram", json=body), 422)
 
 

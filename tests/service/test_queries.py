@@ -129,5 +129,6 @@ def test_the_work_of_a_query_is_bounded(server, gaussian, query, points):
 def test_a_misspelt_parameter_is_refused_and_a_poller_may_add_its_own(server, name):
     server.add(name, normal(50))
     assert "'last'" in refused(server.http.get(f"{name}/density?point=0,0&lats=15m"), 422)
+    assert "'bins'" in refused(server.http.post(f"{name}/grid?bin=3", json={}), 422)
     assert "'weights'" in refused(server.http.post(f"{name}/points?weight=w", json=[{"x": 1, "w": 2}]), 422)
     assert ok(server.http.get(f"{name}/density?point=0,0&_=1700000000&t=1&nocache=1"))["count"] == 50

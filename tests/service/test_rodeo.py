@@ -105,7 +105,7 @@ def test_a_long_path_comes_whole(server, name):
     [
         (None, {"scope": "local"}),
         (QUERIES, {"scope": "everywhere"}),
-        (QUERIES, {"threshold": ""}),
+        (QUERIES, {"threshold": "firm"}),
         (QUERIES, {"baseline": "cauchy"}),
         (QUERIES, {"bootstrap": -1}),
         (QUERIES, {"bootstrap": 10**400}),
@@ -124,8 +124,8 @@ def test_a_refusal_has_the_librarys_reason(server, library, queries, options):
     ("parameters", "cause"),
     [
         ("points=1,2,3", "no parameter 'points'"),
-        ("greedy=perhaps", "?greedy="),
-        ("bootstrap=1.5", "?bootstrap="),
+        ("greedy=perhaps", "greedy: Input should be a valid boolean"),
+        ("bootstrap=1.5", "bootstrap.int: Input should be a valid integer"),
         ("point=", "?point="),
         ("point=1,2", "3 columns"),
         ("columns=flat", "Without points"),

@@ -1,7 +1,7 @@
 """Histograms: their leaves, and their density with its credible interval at some points."""
 
 from contextlib import suppress
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 import msgspec
 from fastapi import Request, Response
@@ -10,41 +10,34 @@ from typing_extensions import TypedDict
 
 from pavestream import Histogram
 from pavestream.histogram import METHODS
-from pavestream_service.api import histogram_limits, requests, source
+from pavestream_service.api import histogram_limits, options, requests, source
 from pavestream_service.api.models import Basis, column_names, reply, written
-from pavestream_service.api.openapi import COLUMNS, POINT, ROWS, parameter, takes
+from pavestream_service.api.openapi import BINARY, COLUMNS, POINT, ROWS, takes
 from pavestream_service.api.points import optional_points
-from pavestream_service.errors import BadInputError
 from pavestream_service.formats.media import JSON
-from pavestream_service.settings import (
-    HISTOGRAM_SECONDS,
-    MAX_HISTOGRAM_POINTS,
-    MAX_OPTIONS_BYTES,
-)
+from pavestream_service.settings import HISTOGRAM_SECONDS, MAX_HISTOGRAM_POINTS, MAX_OPTIONS_BYTES
 
-router = requests.router("queries")
+router = requests.router("queries", strict=True)
 
-_NUMBERS = {
-    "k": "Leaves that weigh more are split. For `average`, one number for each histogram, separated by commas.",
-    "m": "The most leaves.",
-    "carve": "How many leaves support carving makes first.",
-    "padding": "Added to each open side of the data's hull: one length, or one for each column.",
-    "seed": "The same seed gives the same histogram. By default, 0.",
-    "chains": "For `posterior`. By default, 4.",
-    "steps": "Of each chain after burn-in, at least.",
-    "seconds": f"After which the chains stop, converged or not. By default, {HISTOGRAM_SECONDS}.",
-}
-_PARAMETERS = [
-    parameter("method", "query", "By default, seb.", schema={"type": "string", "enum": list(METHODS)}),
-    *(parameter(name, "query", text) for name, text in _NUMBERS.items()),
-    parameter("lattice", "query", "Take the root from the lattice that all streams share.", schema={"type": "boolean"}),
-    parameter("cells", "query", "List the leaves. By default, only without points.", schema={"type": "boolean"}),
-    parameter("level", "query", "Of the credible intervals at points. By default, 0.95.", schema={"type": "number"}),
-    parameter("format", "query", "`paving` answers the bytes that `MappedPaving.from_bytes` reads."),
-    COLUMNS,
-    *source.RANGE,
-]
-_KNOWN = [each["name"] for each in (POINT, *_PARAMETERS)]
+
+class Asked(options.Options):
+    """Keywords of the library's `histogram`, which checks them, and what to answer."""
+
+    method: str = Field("seb", description=f"One of {', '.join(METHODS)}.")
+    k: float | list[float] | None = Field(
+        None, description="Leaves that weigh more are split. `average` takes several."
+    )
+    m: int | float | None = Field(None, description="The most leaves.")
+    carve: int | float | None = Field(None, description="How many leaves support carving makes first.")
+    padding: float | list[float] | None = Field(None, description="Added to open sides: one length, or one a column.")
+    lattice: bool = Field(False, description="Take the root from the lattice that all streams share.")
+    seed: int | None = Field(0, description="The same seed gives the same histogram.")
+    chains: int | None = Field(None, description="For `posterior`. By default, 4.")
+    steps: int | float | None = Field(None, description="Of each chain after burn-in, at least.")
+    seconds: float | None = Field(None, description=f"After which the chains stop. By default, {HISTOGRAM_SECONDS}.")
+    cells: bool | None = Field(None, description="List the leaves. By default, only without points.")
+    level: float = Field(0.95, gt=0, lt=1, description="Of the credible intervals at points.")
+    format: Literal["json", "paving"] = Field("json", description="`paving` answers a `MappedPaving` as bytes.")
 
 
 class HistogramCells(TypedDict):
@@ -81,52 +74,45 @@ class FittedHistogram(Basis):
     upper: NotRequired[list[float]]
 
 
-_BY_GET = takes(POINT | {"required": False}, *_PARAMETERS)
-_BY_POST = takes(*_PARAMETERS, body=ROWS, required=False)
+_PARAMETERS = POINT | {"required": False}, COLUMNS, *source.RANGE, *options.parameters(Asked)
+_PAVING = "application/octet-stream"
+_ANSWERS: dict[str, Any] = {"response_model": FittedHistogram, "responses": {200: {"content": {_PAVING: BINARY}}}}
 
 
-@router.get("/{name}/histogram", response_model=FittedHistogram, openapi_extra=_BY_GET)
-@router.post("/{name}/histogram", response_model=FittedHistogram, openapi_extra=_BY_POST)
+@router.get("/{name}/histogram", **_ANSWERS, openapi_extra=takes(*_PARAMETERS))
+@router.post("/{name}/histogram", **_ANSWERS, openapi_extra=takes(*_PARAMETERS, body=ROWS, required=False))
 async def histogram(request: Request) -> Response:
     """A histogram on a regular paving: its leaves, or its density at some points with credible intervals.
 
     A JSON body may hold the options too, with `points` or alone.
     """
-    options, rest = await _options(request)
-    level, listed = options.pop("level", 0.95), options.pop("cells", None)
-    options, view = histogram_limits.bounded(options), await source.view(request)
+    asked, rest = await _read(request)
+    keywords = histogram_limits.bounded(asked.model_dump(exclude={"cells", "level", "format"}))
+    view = await source.view(request)
     table = await optional_points(request, view.schema, MAX_HISTOGRAM_POINTS, rest)
     points = None if table is None else view.schema.queries(table.points, table.columns)
-    if type(level) not in (int, float) or not 0 < level < 1 or not isinstance(listed, bool | None):
-        raise BadInputError("level is one number between 0 and 1, and cells is true or false.")
-    as_paving = requests.asks_for(request, "paving")
 
     def answer() -> Response:
-        fitted = histogram_limits.fit(request, view, options)
-        if as_paving:
-            return Response(fitted.to_bytes(), media_type="application/octet-stream")
+        fitted = histogram_limits.fit(request, view, keywords)
+        if asked.format == "paving":
+            return Response(fitted.to_bytes(), media_type=_PAVING)
         found = _described(fitted)
-        if points is None if listed is None else listed:
+        if points is None if asked.cells is None else asked.cells:
             found["cells"] = _cells(fitted)
         if points is not None:
             found["density"] = fitted.pdf(points).tolist()
-            found["lower"], found["upper"] = (ends.tolist() for ends in fitted.interval(points, level))
+            found["lower"], found["upper"] = (ends.tolist() for ends in fitted.interval(points, asked.level))
         return reply(found | source.basis(fitted))
 
-    return await histogram_limits.pool(request, [options]).run(answer)
+    return await histogram_limits.pool(request, [keywords]).run(answer)
 
 
-async def _options(request: Request) -> tuple[dict[str, Any], bytes | None]:
-    """Those of the URL and of a JSON body. Of such a body, also the part that holds points."""
-    given = request.query_params
-    requests.check_parameters(request, _KNOWN, "A histogram")
-    options = {name: _numbers(name, given.getlist(name)) for name in (*_NUMBERS, "level") if name in given}
-    options |= {name: requests.flag(request, name) for name in ("lattice", "cells") if name in given}
-    options["method"] = given.get("method", "seb")
+async def _read(request: Request) -> tuple[Asked, bytes | None]:
+    """The options of the URL and of a JSON body. Of such a body, also the part that holds points."""
     if (fields := await _json_object(request)) is None:
-        return options, None
+        return options.from_parameters(request, Asked), None
     rest = {name: fields.pop(name) for name in ("points", "columns") if name in fields}
-    return options | fields, msgspec.json.encode(rest) if rest else b""
+    return Asked.model_validate(options.listed(request, Asked) | fields), msgspec.json.encode(rest) if rest else b""
 
 
 async def _json_object(request: Request) -> dict[str, Any] | None:
@@ -135,16 +121,6 @@ async def _json_object(request: Request) -> dict[str, Any] | None:
         with suppress(ValueError, RecursionError):  # then it is left to the reader of points
             return msgspec.json.decode(body, type=dict[str, Any])
     return None
-
-
-def _numbers(name: str, texts: list[str]) -> Any:
-    """One number, or a list of them."""
-    text = ",".join(texts)
-    try:
-        found = [int(each) if each.isdigit() else float(each) for each in text.split(",")]
-    except ValueError:
-        raise BadInputError(f"?{name}= takes numbers, but is {text[:60]!r}.") from None
-    return found if len(found) > 1 else found[0]
 
 
 def _described(fitted: Histogram) -> FittedHistogram:

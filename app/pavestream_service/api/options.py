@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict
 
 from pavestream_service.api import requests, source
-from pavestream_service.api.openapi import OpenApi, parameter, takes
+from pavestream_service.api.openapi import BINARY, OpenApi, parameter, takes
 from pavestream_service.errors import TooLargeError
-from pavestream_service.formats.media import JSON
+from pavestream_service.formats.media import JSON, NPY
 from pavestream_service.formats.parts import corner, pairs
 from pavestream_service.formats.table import parse_names
 from pavestream_service.settings import MAX_OPTIONS_BYTES
@@ -31,31 +31,36 @@ async def read(request: Request, kind: type[_Options]) -> _Options:
     requests.media_type(request, [JSON])
     if len(body) > MAX_OPTIONS_BYTES:
         raise TooLargeError(f"The options of a query take at most {MAX_OPTIONS_BYTES:,} bytes.")
-    return kind.model_validate(_listed(request, kind) | kind.model_validate_json(body).model_dump(exclude_unset=True))
+    return kind.model_validate(listed(request, kind) | kind.model_validate_json(body).model_dump(exclude_unset=True))
 
 
 def from_parameters(request: Request, kind: type[_Options]) -> _Options:
-    return kind.model_validate(_listed(request, kind))
+    return kind.model_validate(listed(request, kind))
 
 
 def parameters(kind: type[Options]) -> list[OpenApi]:
-    return [parameter(name, "query", field.description or "") for name, field in kind.model_fields.items()]
-
-
-def described(kind: type[Options], method: str) -> OpenApi:
-    """A route's `openapi_extra`."""
-    if method == "GET":
-        return takes(*kind.ranges, *parameters(kind))
-    return takes(*kind.ranges, body={JSON: {"schema": kind.model_json_schema()}}, required=False)
+    """Lists and objects are written as text."""
+    found = []
+    for name, schema in kind.model_json_schema()["properties"].items():
+        as_text = name in _READERS or schema.get("type") in ("array", "object")
+        found.append(parameter(name, "query", schema.pop("description", ""), **{} if as_text else {"schema": schema}))
+    return found
 
 
 def route(router: APIRouter, path: str, kind: type[Options], model: Any) -> Callable[[_Route], _Route]:
     """Serve a stream's query by GET and by POST."""
 
+    formats = kind.model_json_schema()["properties"].get("format", {}).get("enum", ())
+    answers: OpenApi = {
+        "response_model": model,
+        "responses": {200: {"content": {NPY: BINARY}}} if "npy" in formats else {},
+    }
+
     def add(serve: _Route) -> _Route:
         for method in ("GET", "POST"):
-            extra = described(kind, method)
-            router.add_api_route("/{name}" + path, serve, methods=[method], response_model=model, openapi_extra=extra)
+            body = {JSON: {"schema": kind.model_json_schema()}} if method == "POST" else None
+            extra = takes(*kind.ranges, *parameters(kind), body=body, required=False)
+            router.add_api_route("/{name}" + path, serve, methods=[method], openapi_extra=extra, **answers)
         return serve
 
     return add
@@ -65,16 +70,13 @@ _READERS: dict[str, Callable[[list[str]], Any]] = {
     "given": pairs,
     "lower": corner,
     "upper": corner,
-    "bins": lambda items: items[0] if len(items) == 1 else items,
-    "marginal": list,
-    "columns": list,
-    "grid": list,
-    "q": list,
-    "levels": list,
+    **dict.fromkeys(("bins", "k", "padding"), lambda items: items[0] if len(items) == 1 else items),
+    **dict.fromkeys(("marginal", "columns", "grid", "q", "levels"), list),
 }
 
 
-def _listed(request: Request, kind: type[Options]) -> dict[str, Any]:
+def listed(request: Request, kind: type[Options]) -> dict[str, Any]:
+    """The options in the URL, not yet checked. An empty one is not given."""
     found: dict[str, Any] = {}
     for name in kind.model_fields.keys() & request.query_params.keys():
         texts = request.query_params.getlist(name)

@@ -18,7 +18,7 @@ from pavestream_service.errors import BadInputError, TooLargeError
 from pavestream_service.formats.media import JSON
 from pavestream_service.settings import MAX_DENSITY_POINTS, MAX_HISTOGRAM_SECONDS
 
-router = requests.router("pavings", "/v1/pavings")
+router = requests.router("pavings", "/v1/pavings", strict=True, advice=" A time range goes beside its `stream`.")
 
 _QUESTIONS: dict[str, type[Question]] = {
     "values": Values,
@@ -46,7 +46,9 @@ async def _answer(request: Request, question: Question) -> Response:
             if time.monotonic() > deadline:
                 raise TooLargeError(f"The expression takes over {2 * MAX_HISTOGRAM_SECONDS} s. Use coarser histograms.")
 
-        for view, (name, _, options) in zip(views, terms, strict=True):
+        for view, (name, _, options) in zip(
+            views, terms, strict=True, advice=" A time range goes beside its `stream`."
+        ):
             check_time()
             try:
                 paving, basis = _fit(request, view, options)
@@ -83,10 +85,8 @@ def _read_term(term: Term, tolerance: float) -> tuple[str, source.Range, dict[st
 def _add_routes(name: str, kind: type[Question]) -> None:
     listed = [each for each in parameters(kind) if each["name"] != "points"]
     listed += [openapi.POINT | {"required": kind is Values}] if issubclass(kind, AtPoints) else []
-    known = [each["name"] for each in listed]
 
     async def ask(request: Request) -> Response:
-        requests.check_parameters(request, known, "This route", " A time range goes beside its `stream`.")
         question = await read(request, kind)
         if (
             isinstance(question, AtPoints)
@@ -99,7 +99,8 @@ def _add_routes(name: str, kind: type[Question]) -> None:
         return await _answer(request, question)
 
     body = {"required": True, "content": {JSON: {"schema": kind.model_json_schema()}}}
-    for method, extra in (("GET", {"parameters": listed}), ("POST", {"requestBody": body})):
+    optional = [each | {"required": False} for each in listed]
+    for method, extra in (("GET", {"parameters": listed}), ("POST", {"parameters": optional, "requestBody": body})):
         details: dict[str, Any] = {"name": name, "description": kind.__doc__, "openapi_extra": extra}
         router.add_api_route(f"/{name}", ask, methods=[method], response_model=Answer, **details)
 

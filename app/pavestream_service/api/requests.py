@@ -31,6 +31,9 @@ _PLAIN = {"request": Request, "return": Response}
 class _Router(APIRouter):
     """Its routes see every write that any replica acknowledged before the request came."""
 
+    strict: bool
+    advice: str
+
     def add_api_route(self, path: str, endpoint: Callable[..., Any], **details: Any) -> None:
         super().add_api_route(path, endpoint, **details)
         route = cast(APIRoute, self.routes[-1])
@@ -44,7 +47,7 @@ class _Router(APIRouter):
         async def serve(scope: Scope, receive: Receive, send: Send) -> None:
             request = Request(scope, receive, send)
             if scope["query_string"] and not known.issuperset(request.query_params):
-                _refuse_misspellings(request.query_params.keys() - known, known)
+                self._check(request.query_params.keys() - known, known)
             await catch_up(request)
             answer: ASGIApp = injecting
             if direct:
@@ -54,16 +57,20 @@ class _Router(APIRouter):
 
         route.app = serve
 
+    def _check(self, unknown: Collection[str], known: Collection[str]) -> None:
+        """A misspelt parameter would get the answer to another question. Pollers add their own to get past caches."""
+        for name in itertools.islice(unknown, _MOST_CHECKED):
+            meant = difflib.get_close_matches(name[:60].lower(), known, 1, _ALIKE)
+            if meant or self.strict:
+                hint = f"Did you mean {meant[0]!r}?" if meant else f"This route has {', '.join(sorted(known))}."
+                raise BadInputError(f"There is no parameter {name[:60]!r}. {hint}{self.advice}")
 
-def _refuse_misspellings(unknown: Collection[str], known: Collection[str]) -> None:
-    """Other unknown parameters pass, since pollers add their own to get past caches."""
-    for name in itertools.islice(unknown, _MOST_CHECKED):
-        for meant in difflib.get_close_matches(name[:60].lower(), known, 1, _ALIKE):
-            raise BadInputError(f"There is no parameter {name[:60]!r}. Did you mean {meant!r}?")
 
-
-def router(tag: str, prefix: str = "/v1/streams") -> APIRouter:
-    return _Router(prefix=prefix, tags=[tag], responses=problems.documented())
+def router(tag: str, prefix: str = "/v1/streams", *, strict: bool = False, advice: str = "") -> APIRouter:
+    """A strict one refuses every parameter that a route does not describe. `advice` ends such a refusal."""
+    made = _Router(prefix=prefix, tags=[tag], responses=problems.documented())
+    made.strict, made.advice = strict, advice
+    return made
 
 
 async def catch_up(connection: HTTPConnection) -> None:
@@ -105,13 +112,6 @@ def selection(connection: HTTPConnection, schema: Schema) -> Selection:
     return Selection(
         parse_names(given.get("columns")), given.get("weights"), given.get("time"), expected=schema.columns
     )
-
-
-def check_parameters(connection: HTTPConnection, known: Collection[str], whose: str, advice: str = "") -> None:
-    """A misspelt parameter would get the answer to another question."""
-    for name in connection.query_params:
-        if name not in known:
-            raise BadInputError(f"{whose} has no parameter {name[:60]!r}. It has {', '.join(known)}.{advice}")
 
 
 def flag(connection: HTTPConnection, name: str) -> bool:

@@ -1,10 +1,11 @@
 """The rodeo: at some points, or without any for the whole stream."""
 
 from fastapi import Request, Response
+from pydantic import Field
 
 from pavestream import Estimate, GlobalRodeoResult, RodeoOptions, RodeoResult
 from pavestream.numerics.arrays import Floats
-from pavestream_service.api import requests, rodeo_options, source
+from pavestream_service.api import options, requests, source
 from pavestream_service.api.models import GlobalRodeo, Rodeos, column_names, reply, written
 from pavestream_service.api.openapi import COLUMNS, POINT, ROWS, takes
 from pavestream_service.api.points import check_count, optional_points
@@ -18,46 +19,65 @@ from pavestream_service.settings import (
     MAX_RODEO_VALUES,
 )
 
-router = requests.router("queries")
-
-_BY_GET = takes(POINT | {"required": False}, COLUMNS, *source.RANGE, *rodeo_options.PARAMETERS)
-_BY_POST = takes(COLUMNS, *source.RANGE, *rodeo_options.PARAMETERS, body=ROWS, required=False)
+router = requests.router("queries", strict=True)
 
 
-@router.get("/{name}/rodeo", response_model=Rodeos | GlobalRodeo, openapi_extra=_BY_GET)
-@router.post("/{name}/rodeo", response_model=Rodeos | GlobalRodeo, openapi_extra=_BY_POST)
+class Variant(options.Options):
+    """Keywords of the library's `rodeo`, which checks the words and says which go together."""
+
+    scope: str | None = Field(None, description="`local`, the default with points, or `global`: one set for all.")
+    threshold: str = Field("hard", description="Or `soft`.")
+    baseline: str | None = Field(None, description="Of an irrelevant column: `uniform`, `gaussian` or `none`.")
+    greedy: bool = Field(False, description="Shrink only the most significant column at each step.")
+    reverse: bool = Field(False, description="Start with small bandwidths, and grow them.")
+    local_linear: bool = Field(False, description="Use the local linear estimate.")
+    literal: bool = Field(False, description="Follow the published rule, in the data's own units.")
+    path: bool = Field(False, description="Answer the bandwidths of every step too.")
+    bootstrap: int | bool = Field(
+        0, description="Take each derivative's variance from so many resamples; `true` is 100."
+    )
+
+
+_PARAMETERS = POINT | {"required": False}, COLUMNS, *source.RANGE, *options.parameters(Variant)
+
+
+@router.get("/{name}/rodeo", response_model=Rodeos | GlobalRodeo, openapi_extra=takes(*_PARAMETERS))
+@router.post(
+    "/{name}/rodeo", response_model=Rodeos | GlobalRodeo, openapi_extra=takes(*_PARAMETERS, body=ROWS, required=False)
+)
 async def rodeo(request: Request) -> Response:
     """Which columns matter at each point, and at what bandwidths. Without points, the same for the whole stream."""
     registry = requests.registry(request)
     stream = requests.stream(request)
-    options = rodeo_options.read(request)
+    asked = options.from_parameters(request, Variant).model_dump(exclude_unset=True)
+    variant = RodeoOptions.from_keywords(asked)
     table = await optional_points(request, stream.schema, MAX_RODEO_POINTS)
     estimate = await source.estimate(request)
     queries = None if table is None else estimate.schema.queries(table.points, table.columns)
-    seconds = _admit(estimate, queries, RodeoOptions(**options))
+    seconds = _admit(estimate, queries, variant)
 
     def answer() -> Response:
         if queries is None:
-            return reply(_of_stream(estimate.rodeo(**options), estimate) | source.basis(estimate))
-        return reply(_at_points(estimate.rodeo(queries, **options), estimate) | source.basis(estimate))
+            return reply(_of_stream(estimate.rodeo(**asked), estimate) | source.basis(estimate))
+        return reply(_at_points(estimate.rodeo(queries, **asked), estimate) | source.basis(estimate))
 
     pool = registry.workers.rodeo if seconds <= LIGHT_RODEO_SECONDS else registry.workers.heavy_rodeo
     return await pool.run(answer)
 
 
-def _admit(estimate: Estimate, queries: Floats | None, options: RodeoOptions) -> float:
+def _admit(estimate: Estimate, queries: Floats | None, variant: RodeoOptions) -> float:
     """The core-seconds that a rodeo may take, if they and the size of its answer are within the limits."""
     count, dim = 0 if queries is None else len(queries), estimate.schema.dim or 1
     if queries is not None:
         check_count(queries, MAX_RODEO_VALUES // dim)
         check_count(queries, MAX_RODEO_NAME_CHARACTERS // (sum(map(len, estimate.schema.columns or ())) or 1))
-    path_size = max(count, 1) * dim * (dim if options.greedy else 1)
-    if options.path and path_size > MAX_RODEO_PATH_SIZE:
+    path_size = max(count, 1) * dim * (dim if variant.greedy else 1)
+    if variant.path and path_size > MAX_RODEO_PATH_SIZE:
         raise TooLargeError(
             f"With ?path=true, points times columns (squared, if greedy) is at most {MAX_RODEO_PATH_SIZE:,},"
             f" but here it is {path_size:,}."
         )
-    seconds = estimate.rodeo_work(count, options)
+    seconds = estimate.rodeo_work(count, variant)
     if seconds > MAX_RODEO_SECONDS:
         raise TooLargeError(
             f"This rodeo could take {seconds:,.0f} core-seconds, and the limit is {MAX_RODEO_SECONDS}."
