@@ -46,9 +46,7 @@ async def _answer(request: Request, question: Question) -> Response:
             if time.monotonic() > deadline:
                 raise TooLargeError(f"The expression takes over {2 * MAX_HISTOGRAM_SECONDS} s. Use coarser histograms.")
 
-        for view, (name, _, options) in zip(
-            views, terms, strict=True, advice=" A time range goes beside its `stream`."
-        ):
+        for view, (name, _, options) in zip(views, terms, strict=True):
             check_time()
             try:
                 paving, basis = _fit(request, view, options)
