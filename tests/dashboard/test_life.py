@@ -70,6 +70,17 @@ def test_a_dropped_file_makes_a_new_stream_or_says_why_not(server, visit):
     assert server.http.get("bad").status_code == 404
 
 
+def test_a_column_of_a_dropped_file_can_hold_the_times(server, visit):
+    page = visit(server)
+    page.drop("log.csv", "note,when,x\na,2026-04-03 10:00,1\nb,2026-04-03 10:05,2\n")
+    page["#time-column"].select_option("note")
+    expect(page["#notice.bad"]).to_contain_text("'a' is not a time")
+    assert server.http.get("log-2").status_code == 404
+    page["#time-column"].select_option("when")
+    expect(page["#name"]).to_have_text("log-2")
+    assert [each["start"] for each in ok(server.http.get("log-2/buckets"))["buckets"]] == [1775210400, 1775210700]
+
+
 def test_it_asks_for_keys_and_outlasts_its_server(chromium, tmp_path, visit):
     with Server(tmp_path, "--read-key", READ, "--write-key", WRITE) as server:
         page = visit(server)

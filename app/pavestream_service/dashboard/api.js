@@ -30,7 +30,7 @@ export async function call(path, parameters = {}, options = {}) {
   } catch {
     throw new Refusal(0, "The server does not answer.");
   }
-  if (response.ok) return JSON.parse(text);
+  if (response.ok) return text ? JSON.parse(text) : null;
   const ours = response.headers.get("Content-Type") === "application/problem+json";
   throw new Refusal(response.status, ours ? JSON.parse(text).detail : `The server answers ${response.status}.`);
 }

@@ -4,6 +4,7 @@ import { $ } from "./dom.js";
 
 export function notify(text, { bad = false } = {}) {
   $("notice").hidden = false;
+  $("time-column").hidden = true;
   $("notice").classList.toggle("bad", bad);
   $("notice-text").textContent = text;
   $("notice").scrollIntoView({ block: "nearest" });

@@ -1,13 +1,14 @@
 // Making a stream of a file that is dropped on the page or chosen.
 
 import { call, route, STREAMS } from "./api.js";
-import { $ } from "./dom.js";
+import { $, element } from "./dom.js";
 import { bytes, counted, some } from "./format.js";
 import { askForKey, key } from "./key.js";
 import { notify } from "./notice.js";
 
 const MOST_BYTES = 64 * 2 ** 20; // of a body
 const MOST_LETTERS = 120; // of a name, which leaves room for a number
+const BUCKET = "1m"; // as for `pavestream ingest --time`
 const SUFFIX = /(?:\.([a-z]+))?(?:\.gz)?$/i;
 const TYPES = new Map([
   ["json", "application/json"],
@@ -21,7 +22,7 @@ const TYPES = new Map([
 /** `onMade(name)` is called for each new stream. */
 export function listenForFiles(onMade) {
   let queue = Promise.resolve(); // one at a time, or two files of one name would share a stream
-  const take = (files) => (queue = queue.then(() => uploadAll(files, onMade)));
+  const take = (files, time) => (queue = queue.then(() => uploadAll(files, time, onMade, take)));
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
 
   for (const button of document.querySelectorAll("[data-choose-file]")) button.onclick = () => $("file").click();
@@ -43,14 +44,16 @@ export function listenForFiles(onMade) {
   });
 }
 
-async function uploadAll(files, onMade) {
+async function uploadAll(files, time, onMade, take) {
   const reports = [];
   let bad = false;
+  let named = [];
   for (const file of files) {
     notify(`Reading ${file.name} (${bytes(file.size)})…`);
     try {
-      const [name, receipt] = await withWriteKey(() => upload(file));
+      const [name, receipt] = await withWriteKey(() => upload(file, time));
       reports.push(report(name, receipt));
+      if (receipt.columns?.length) named = [...receipt.ignored, ...receipt.columns];
       await onMade(name);
     } catch (error) {
       bad = true;
@@ -58,6 +61,16 @@ async function uploadAll(files, onMade) {
     }
     notify(reports.join(" "), { bad });
   }
+  if (time !== undefined && bad) $("time-column").hidden = false; // to try another
+  else if (time === undefined && files.length === 1 && named.length > 1) offerTimes(named, (name) => take(files, name));
+  $("time-column").selectedIndex = 0;
+}
+
+function offerTimes(names, onChosen) {
+  const menu = $("time-column");
+  menu.replaceChildren(...["Time column…", ...names].map((name) => element("option", {}, name)));
+  menu.onchange = () => menu.selectedIndex && onChosen(names[menu.selectedIndex - 1]);
+  menu.hidden = false;
 }
 
 async function withWriteKey(attempt) {
@@ -72,7 +85,7 @@ async function withWriteKey(attempt) {
 }
 
 /** A file never joins a stream that exists: that could not be undone. */
-async function upload(file) {
+async function upload(file, time) {
   if (file.size > MOST_BYTES)
     throw new Error(`The page takes at most ${bytes(MOST_BYTES)}. Use \`pavestream ingest\` for larger files.`);
   const taken = new Set((await call(STREAMS)).streams.map(({ name }) => name));
@@ -84,7 +97,21 @@ async function upload(file) {
   let name = stem;
   for (let copy = 2; taken.has(name); copy++) name = `${stem}-${copy}`;
   const headers = { "Content-Type": TYPES.get(SUFFIX.exec(file.name)[1]?.toLowerCase()) ?? "text/csv" };
-  return [name, await call(route(name, "points"), {}, { method: "POST", headers, body: file })];
+  const send = () => call(route(name, "points"), { time }, { method: "POST", headers, body: file });
+  return [name, await (time === undefined ? send() : withBuckets(name, send))];
+}
+
+/** A file that is refused leaves no empty stream behind. */
+async function withBuckets(name, send) {
+  const path = `${STREAMS}/${encodeURIComponent(name)}`;
+  const body = JSON.stringify({ bucket: BUCKET });
+  await call(path, {}, { method: "PUT", headers: { "Content-Type": "application/json" }, body });
+  try {
+    return await send();
+  } catch (error) {
+    if ((await call(path)).count === 0) await call(path, {}, { method: "DELETE" });
+    throw error;
+  }
 }
 
 function report(name, { accepted, skipped, ignored }) {
