@@ -103,6 +103,11 @@ def test_comparisons(run, summary):
         assert found["total_variation"] == pytest.approx(2 * stats.norm.cdf(1.5) - 1, abs=0.03)
 
 
+def test_a_range_that_ends_after_the_data_is_compared_with_one_as_long(run, source):
+    found = json.loads(run(f"query compare {source} --start {START + 160} --end {START + 280} --json").stdout)
+    assert (found["count"], found["other"]["count"]) == (10_000, 20_000)
+
+
 def test_list_and_describe(run, source, summary):
     found = json.loads(run(f"describe {source} --last 1m --json").stdout)
     assert (found["count"], found["bucket"], found["columns"]) == (10_000, 60, ["x", "y"])

@@ -1,5 +1,6 @@
 """The report of each `pavestream query`."""
 
+import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from pavestream.numerics.arrays import Floats
 from pavestream.query.arguments import read_axes
 from pavestream_service.cli.files import STANDARD
 from pavestream_service.cli.report import Column, Report, date, names_of
-from pavestream_service.cli.sources import Source
+from pavestream_service.cli.sources import Source, reply
 from pavestream_service.client import RemoteView
 
 _OF_CELLS = ("lower", "upper", "weight", "effective_size", "volume", "mean", "covariance")
@@ -118,7 +119,21 @@ def fitted_histogram(source: Source, columns: str | None, options: dict[str, Any
 
 
 def compare(source: Source, other: Source, columns: str | None, level: float) -> Report:
-    found = source.view.compare(other.view, columns=source.columns(columns), level=level)
+    return _compared(source, source.view.compare(other.view, columns=source.columns(columns), level=level), other.basis)
+
+
+def compare_with_before(source: Source, columns: str | None, level: float) -> Report:
+    if isinstance(source.view, RemoteView):
+        from pavestream_service.client.comparisons import read_comparison
+
+        found = json.loads(reply(source.view, "compare", columns=columns, level=level))
+        return _compared(source, read_comparison(found, source.schema.columns), found["other"])
+    before = source.view.before()
+    found = source.view.compare(before, columns=source.columns(columns), level=level)
+    return _compared(source, found, {"count": before.count, "start": before.span[0], "end": before.span[1]})
+
+
+def _compared(source: Source, found: Any, other: dict[str, Any]) -> Report:
     fields = {name: getattr(found, name) for name in (*_DISTANCE, "columns", "marginals", "pairs")}
     for side in ("gained", "lost"):
         fields[side] = [vars(each) | {"change": each.change, "text": str(each)} for each in getattr(found, side)]
@@ -128,7 +143,7 @@ def compare(source: Source, other: Source, columns: str | None, level: float) ->
     ]
     regions = found.gained + found.lost
     table = [("region", [each.where for each in regions]), *_gathered(regions, ("mass", "other_mass", "change"))]
-    return Report(fields | source.basis | {"other": other.basis}, table, notes)
+    return Report(fields | source.basis | {"other": other}, table, notes)
 
 
 def drift(source: Source, step: str | None, columns: str | None, level: float) -> Report:

@@ -121,8 +121,7 @@ def compare(other: str | None, columns: str | None, level: float, form: str | No
     if other is None and not any(during.values()):
         if source.view is source.whole:
             raise click.UsageError("Say what to compare: a second source, or a range such as --last 15m.")
-        start, end = source.description.start, source.description.end
-        during |= {"start": 2 * start - end, "end": start}
+        return answers.compare_with_before(source, columns, level).write(form)
     second = Source(other or source.name, **server, **during, whole=None if other else source.whole)
     if isinstance(source.view, RemoteView) and not isinstance(second.view, RemoteView):
         source = Source(**chosen, whole=source.whole.snapshot())

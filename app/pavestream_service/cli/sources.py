@@ -112,6 +112,11 @@ class Source:
         return Answer(**found, **dict(zip(("start", "end"), view.span or (None, None), strict=True)) if timed else {})
 
 
+def reply(view: RemoteView[Any], route: str, **parameters: Any) -> bytes:
+    """The body of a query's answer, for a command that needs more or less than the client makes of it."""
+    return bytes(view._session.mode.run(view._request("GET", route, parameters)).content)
+
+
 def connect(url: str, key: str | None) -> Client:
     """A client that is closed when the command ends."""
     return click.get_current_context().with_resource(Client(url, key))

@@ -82,7 +82,8 @@ def export(out: Path, kind: str | None, columns: str | None, method: str, k: Any
     """
     from pavestream_service.cli.answers import fitted_histogram
     from pavestream_service.cli.report import as_json
-    from pavestream_service.cli.sources import Source
+    from pavestream_service.cli.sources import Source, reply
+    from pavestream_service.client import RemoteView
 
     suffix = out.suffix[1:].lower()
     if kind is None and suffix in ("csv", "tsv", "json", "parquet", *_PICTURES):
@@ -96,6 +97,8 @@ def export(out: Path, kind: str | None, columns: str | None, method: str, k: Any
         return files.write(out, source.whole.to_bytes(), text=False, private=True)
     if out.is_file() and Path(source.name).is_file() and out.samefile(source.name):
         raise BadInputError(f"{out} is the summary itself. Choose another --out.")
+    if kind == "paving" and isinstance(source.view, RemoteView) and not columns:  # without loading the library
+        return files.write(out, reply(source.view, "histogram", format="paving", method=method, k=k, m=m), text=False)
     paving = fitted_histogram(source, columns, {"method": method, "k": k, "m": m})
     files.write(out, paving.to_bytes() if kind == "paving" else as_json(paving.to_geojson()), text=kind == "geojson")
 
