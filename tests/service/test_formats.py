@@ -111,6 +111,18 @@ def test_keys_in_any_letter_case_are_one_column():
     np.testing.assert_array_equal(both.points, [[1, 2], [np.nan, 3]])
 
 
+def test_identifiers_are_data_only_when_asked_for():
+    ids, data = ("ID", "user_id", "Order id", "sensorId", "Unnamed: 0", "index"), ("humid", "GRID", "uv_index", "idle")
+    row = dict.fromkeys(ids + data, 1)
+    for body, media_type in ((json.dumps([row]), media.JSON), (",".join(row) + "\n" + "1," * 9 + "1", media.CSV)):
+        table = media.decode(body.encode(), media_type, Selection())
+        assert (table.columns, table.ignored) == (data, ids)
+        for selection in (Selection(("ID", "idle")), Selection(expected=("ID", "idle"))):
+            assert media.decode(body.encode(), media_type, selection).columns == ("ID", "idle")
+    assert decode('[{"id": 1}]').columns == ("id",)
+    assert decode("[[1, 2, 3]]", columns=("id", "x", "w"), weights="w").columns == ("id", "x")
+
+
 def test_one_column_never_stands_for_two():
     for body, media_type in (('[{"t": 1}]', media.JSON), ("t\n1\n", media.CSV)):
         with pytest.raises(BadInputError, match="'T' is missing"):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +20,9 @@ Names = tuple[str, ...]
 Source = bytes | Path  # a request's body, to which the limits on size apply, or a file
 
 CHUNK_VALUES = 2**19  # about what a reader yields at a time
+
+# The names of columns that number the rows or stand for things, and so measure nothing.
+_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?id|index|unnamed: 0)|.*[a-z](Id|ID)")
 
 
 @dataclass(frozen=True)
@@ -76,13 +80,14 @@ WHOLE_FILE = Share()
 
 @dataclass(frozen=True)
 class Selection:
-    """Which columns the user asks for. The default is every column of numbers."""
+    """Which columns the user asks for. The default is every column of numbers, but for identifiers."""
 
     columns: Names | None = None  # picks columns by name, or names those of a source that has no names
     weights: str | None = None
     time: str | None = None
     expected: Names | None = field(default=None, kw_only=True)  # the stream's, if the user names none
     may_be_days: bool = field(default=False, kw_only=True)  # the times are kept, and nothing has settled their unit
+    identifiers: bool = field(default=False, kw_only=True)  # they count as data
     share: Share = field(default=WHOLE_FILE, kw_only=True)
 
     def among(self, names: Sequence[str], numeric: Sequence[int]) -> Choice:
@@ -92,7 +97,9 @@ class Selection:
         time = None if self.time is None else find([self.time], names)[0]
         if time in weights:
             raise BadInputError(f"Column {self.time!r} cannot hold both the times and the weights.")
-        wanted = self.columns or self.expected or [names[at] for at in numeric if at not in (*weights, time)]
+        wanted = (
+            self.columns or self.expected or self._default([names[at] for at in numeric if at not in (*weights, time)])
+        )
         if len(wanted) > MAX_COLUMNS + 1:
             raise BadInputError(f"A stream has at most {MAX_COLUMNS} columns, not {len(wanted):,}. Pick some.")
         found = list(zip(wanted, find(wanted, names), strict=True))
@@ -105,6 +112,9 @@ class Selection:
         used = {*positions, time}
         ignored = tuple(name for at, name in enumerate(names) if name and at not in used)
         return Choice(positions, columns, bool(weights), ignored, time)
+
+    def _default(self, names: list[str]) -> list[str]:
+        return [name for name in names if self.identifiers or not _IDENTIFIER.fullmatch(name.strip())] or names
 
     def by_position(self, width: int, numeric: Sequence[int]) -> Choice:
         """Choose from a source without names. `columns` names all its columns, those of numbers, or the data alone."""
@@ -121,7 +131,7 @@ class Selection:
                 weights, time = (text and f"column {text}" for text in (self.weights, self.time))
                 names = [name if at in data else f"column {at}" for at, name in enumerate(names)]
                 return replace(Selection(self.columns, weights, time).among(names, data), ignored=())
-        choice = Selection(weights=self.weights, time=self.time).among(names, numeric)
+        choice = Selection(weights=self.weights, time=self.time, identifiers=True).among(names, numeric)
         ignored = tuple(f"column {at + 1}" for at in range(width) if at not in numeric and at != choice.time)
         return replace(choice, columns=self.columns and choice.columns, ignored=ignored)
 
