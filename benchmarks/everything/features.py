@@ -36,7 +36,7 @@ def listed(values) -> str:
 
 def at_points(route: str) -> Callable[[np.ndarray], tuple[str, bytes | None]]:
     """One point goes by GET and comes back as JSON. More go as npy, and come back so where the route can."""
-    binary = "?format=npy" * (route in ("density", "anomaly"))
+    binary = "?format=npy" * (route in ("density", "anomaly", "coverage"))
     return lambda x: (f"{route}?point={listed(x[0])}", None) if len(x) == 1 else (route + binary, npy.encode(x))
 
 

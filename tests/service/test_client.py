@@ -109,6 +109,26 @@ def test_both_clients_answer_as_the_library_does(server, client, pair):
     assert sliced(client.stream(name)).columns == sliced(local).columns
 
 
+def test_a_query_is_one_request(server, pair):
+    (name, local), sent = pair, []
+    lower, upper = [0, None, -np.inf, -1], {NAMES[2]: 1, NAMES[1]: np.inf} if local.columns else None
+    with Client(server.url, event_hooks={"request": [sent.append]}) as client:
+        for ask in (
+            lambda stream: stream.probability(lower, upper),
+            lambda stream: stream.probability([np.inf] * 4),
+            lambda stream: stream.count_in(lower, upper),
+            lambda stream: stream.grid([-2, 0], np.array([3, 4]), lower[:2]).mass,
+            lambda stream: stream.sample(100, seed=1),
+        ):
+            assert_allclose(ask(client.stream(name)), ask(local), rtol=1e-12)
+    assert len(sent) == 5
+
+
+@pytest.mark.parametrize("options", [{"columns": 2}, {"columns": [3, 0], "bandwidth": [1, 2], "tolerance": 0.2}])
+def test_a_kernel_estimate_is_the_librarys(client, pair, options):
+    assert client.stream(pair[0]).paved_kde(**options).to_bytes() == pair[1].paved_kde(**options).to_bytes()
+
+
 def test_queries_past_the_limits_of_one_request(client, pair):
     stream, local, at = client.stream(pair[0]), pair[1], normal(300_000, 4, 1)
     assert_array_equal(stream.logpdf(at), local.logpdf(at))
@@ -197,7 +217,7 @@ def test_a_plot_is_that_of_the_library(client, pair):
 def test_errors_are_those_of_the_library(client, name):
     stream = client.stream(name)
     stream.configure(columns=["x", "y"])
-    for call in (lambda: stream.logpdf([1, 2]), stream.probability, stream.histogram):
+    for call in (lambda: stream.logpdf([1, 2]), stream.probability, stream.count_in, stream.sample, stream.histogram):
         with pytest.raises(NoDataError):
             call()
     stream.update([1, 2])
@@ -206,6 +226,9 @@ def test_errors_are_those_of_the_library(client, name):
         (lambda: stream.update([[1, "a"]]), "not a number"),
         (lambda: stream.logpdf([[1, 2], [1, None]]), "row 1"),
         (lambda: stream.marginal("z").pdf([1]), "'z' is missing"),
+        (lambda: stream.probability({"x": np.nan}), "NaN for column 'x'"),
+        (lambda: stream.probability([1, 2, 3]), "each of 2 columns"),
+        (lambda: stream.grid("z"), "'z' is missing"),
         (lambda: stream.rodeo(gredy=True), "gredy"),
         (lambda: stream.last("1m").count, "bucket"),
         (lambda: stream.merge(5), "merged"),

@@ -81,6 +81,8 @@ def test_only_a_write_key_chooses_a_kernels_width(locked):
     body = {"expression": {"stream": "kept", "method": "kde", "columns": [0], "bandwidth": 0.1}}
     refused(locked.http.post(f"{locked.url}/v1/pavings/rows", json=body, headers=bearer(READ)), 403)
     ok(locked.http.post(f"{locked.url}/v1/pavings/rows", json=body, headers=bearer(WRITE)))
+    for key, status in ((WRITE, 200), (READ, 403)):
+        assert locked.http.get("kept/paved_kde?columns=0&bandwidth=0.1", headers=bearer(key)).status_code == status
 
 
 def test_only_a_write_key_gets_raw_points(locked):

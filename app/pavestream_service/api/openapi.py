@@ -18,7 +18,7 @@ TIME = parameter("time", "query", "The column that holds the times, as epoch sec
 BATCH_ID = parameter("Idempotency-Key", "header", "A request that is repeated with one key counts once.")
 SCORE = parameter("score", "query", "Score each row before it is learnt.", schema={"type": "boolean"})
 EXPLAIN = parameter("explain", "query", "Say which columns make each point unusual.", schema={"type": "boolean"})
-AS_NPY = parameter("format", "query", "`npy` answers the log densities, or the scores, alone and as an array.")
+AS_NPY = parameter("format", "query", "`npy` answers an array of the log densities, scores or coverage levels.")
 POINT = parameter(
     "point",
     "query",
@@ -58,6 +58,8 @@ ROWS = {
 def takes(*parameters: OpenApi, body: OpenApi | None = None, required: bool = True) -> OpenApi:
     """A route's `openapi_extra`: the stream's name, these parameters, and a body of one of these types."""
     described: OpenApi = {"parameters": [NAME, *parameters]}
+    if AS_NPY in parameters:
+        described["responses"] = {"200": {"content": {media.NPY: BINARY}}}
     if body is not None:
         described["requestBody"] = {"required": required, "content": body}
     return described

@@ -47,13 +47,14 @@ def parameters(kind: type[Options]) -> list[OpenApi]:
     return found
 
 
-def route(router: APIRouter, path: str, kind: type[Options], model: Any) -> Callable[[_Route], _Route]:
+def route(router: APIRouter, path: str, kind: type[Options], model: Any, **details: Any) -> Callable[[_Route], _Route]:
     """Serve a stream's query by GET and by POST."""
 
     formats = kind.model_json_schema()["properties"].get("format", {}).get("enum", ())
     answers: OpenApi = {
         "response_model": model,
         "responses": {200: {"content": {NPY: BINARY}}} if "npy" in formats else {},
+        **details,
     }
 
     def add(serve: _Route) -> _Route:
@@ -70,7 +71,7 @@ _READERS: dict[str, Callable[[list[str]], Any]] = {
     "given": pairs,
     "lower": corner,
     "upper": corner,
-    **dict.fromkeys(("bins", "k", "padding"), lambda items: items[0] if len(items) == 1 else items),
+    **dict.fromkeys(("bins", "k", "padding", "bandwidth"), lambda items: items[0] if len(items) == 1 else items),
     **dict.fromkeys(("marginal", "columns", "grid", "q", "levels"), list),
 }
 

@@ -14,6 +14,7 @@ from pavestream_service.api.openapi import AS_NPY, COLUMNS, EXPLAIN, POINT, ROWS
 from pavestream_service.api.options import from_parameters, parameters
 from pavestream_service.api.points import read_points
 from pavestream_service.api.shape_options import CoverageOptions, Part
+from pavestream_service.errors import BadInputError
 from pavestream_service.settings import MAX_DENSITY_POINTS, MAX_EXPLAINED_POINTS, MAX_MARGINAL_POINTS
 
 router = requests.router("queries")
@@ -62,12 +63,12 @@ async def density(request: Request) -> Response:
 @router.get(
     "/{name}/coverage",
     response_model=Covered,
-    openapi_extra=takes(*source.RANGE, POINT | {"required": False}, COLUMNS, *_LEVEL),
+    openapi_extra=takes(*source.RANGE, POINT | {"required": False}, COLUMNS, AS_NPY, *_LEVEL),
 )
 @router.post(
     "/{name}/coverage",
     response_model=Covered,
-    openapi_extra=takes(*source.RANGE, COLUMNS, *_LEVEL, body=ROWS, required=False),
+    openapi_extra=takes(*source.RANGE, COLUMNS, AS_NPY, *_LEVEL, body=ROWS, required=False),
 )
 async def coverage(request: Request) -> Response:
     """The highest-density region that holds a share of the mass, and where any given points lie."""
@@ -75,8 +76,13 @@ async def coverage(request: Request) -> Response:
     asked = options.of(estimate)
     has_points = await request.body() if request.method == "POST" else "point" in request.query_params
     points = await _points_of(request, asked, estimate) if has_points else None
+    as_npy = requests.asks_for(request, "npy")
+    if as_npy and points is None:
+        raise BadInputError("?format=npy answers the coverage level of each point, but there are no points.")
 
     def answer() -> Response:
+        if as_npy:
+            return reply_npy(asked.coverage_level(points))
         region = asked.coverage(options.level)
         found = Covered(
             level=region.level, threshold=region.threshold, log_threshold=region.log_threshold, count=estimate.count

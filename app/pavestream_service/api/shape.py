@@ -1,4 +1,4 @@
-"""The shape of a density: boxes, grids, quantiles, samples and cells."""
+"""The shape of a density: boxes, grids, quantiles, samples, cells and kernel estimates."""
 
 import math
 from collections.abc import Callable
@@ -12,13 +12,15 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from pavestream import Density, Grid
-from pavestream_service.api import options, polling, requests, source
+from pavestream_service.api import histogram_limits, options, polling, requests, source
 from pavestream_service.api.models import Basis, column_names, reply, reply_npy, written, written_items
+from pavestream_service.api.openapi import BINARY
 from pavestream_service.api.shape_options import (
     BoxOptions,
     CellOptions,
     Corners,
     GridOptions,
+    KdeOptions,
     Part,
     QuantileOptions,
     SampleOptions,
@@ -30,6 +32,7 @@ from pavestream_service.settings import FEWEST_TO_SHOW, MAX_GRID_BINS, MAX_REPLY
 router = requests.router("queries")
 
 _Numbers = list[float | None]
+_BYTES = "application/octet-stream"
 
 
 class Named(Basis):
@@ -80,10 +83,10 @@ class Cells(Named):
 _route = partial(options.route, router)
 
 
-async def _ask(request: Request, asked: Part, answer: Callable[[Density, Basis], object]) -> Response:
+async def _ask(request: Request, asked: Part, answer: Callable[[Density, Basis], Response]) -> Response:
     estimate = await source.estimate(request)
     pool = requests.registry(request).workers.query
-    return await pool.run(lambda: reply(answer(asked.of(estimate), source.basis(estimate))))
+    return await pool.run(lambda: answer(asked.of(estimate), source.basis(estimate)))
 
 
 def _check_reply(values: int, most: int, what: str) -> None:
@@ -96,8 +99,8 @@ async def probability(request: Request) -> Response:
     """The mass of a closed box under the smooth density."""
     asked = await options.read(request, BoxOptions)
 
-    def answer(density: Density, basis: Basis) -> Probability:
-        return {"probability": density.probability(*asked.corners(density.schema)), **basis}
+    def answer(density: Density, basis: Basis) -> Response:
+        return reply(Probability(probability=density.probability(*asked.corners(density.schema)), **basis))
 
     return await _ask(request, asked, answer)
 
@@ -123,15 +126,15 @@ async def grid(request: Request) -> Response:
             raise BadInputError("A grid takes its columns as `columns` or as `marginal`, but not both.")
         asked.marginal = asked.columns
 
-    def answer(density: Density, basis: Basis) -> Binned | msgspec.Raw:
+    def answer(density: Density, basis: Basis) -> Response:
         bins = asked.bins if isinstance(asked.bins, list) else [asked.bins] * min(density.dim, 2)
         _check_reply(math.prod(bins), MAX_GRID_BINS, "bins")
         found = density.grid(None, bins, *asked.corners(density.schema))
         if asked.format == "rows":
-            return grid_rows(found, density=found.density, mass=found.mass)
+            return reply(grid_rows(found, density=found.density, mass=found.mass))
         edges, names = [each.tolist() for each in found.edges], column_names(density.schema)
         mass = float(found.mass.sum())
-        return {"columns": names, "edges": edges, "density": written(found.density), "mass": mass, **basis}
+        return reply(Binned(columns=names, edges=edges, density=written(found.density), mass=mass, **basis))
 
     return await _ask(request, asked, answer)
 
@@ -152,16 +155,12 @@ async def sample(request: Request) -> Response:
 
     if asked.seed is None:
         polling.draw_afresh(request)
-    if asked.format == "npy":
-        estimate, pool = await source.estimate(request), requests.registry(request).workers.query
-        return await pool.run(lambda: reply_npy(asked.of(estimate).sample(asked.n, asked.seed)))
 
-    def answer(density: Density, basis: Basis) -> Sample:
-        return {
-            "points": written(density.sample(asked.n, asked.seed)),
-            "columns": column_names(density.schema),
-            **basis,
-        }
+    def answer(density: Density, basis: Basis) -> Response:
+        points = density.sample(asked.n, asked.seed)
+        if asked.format == "npy":
+            return reply_npy(points)
+        return reply(Sample(points=written(points), columns=column_names(density.schema), **basis))
 
     return await _ask(request, asked, answer)
 
@@ -171,15 +170,12 @@ async def quantile(request: Request) -> Response:
     """Each column's quantiles, with the mean and the covariance."""
     asked = await options.read(request, QuantileOptions)
 
-    def answer(density: Density, basis: Basis) -> Quantiles:
-        return {
-            "q": asked.q,
-            "quantiles": density.quantile(asked.q).tolist(),
-            "mean": density.mean.tolist(),
-            "covariance": density.covariance.tolist(),
-            "columns": column_names(density.schema),
-            **basis,
-        }
+    def answer(density: Density, basis: Basis) -> Response:
+        quantiles, names = density.quantile(asked.q).tolist(), column_names(density.schema)
+        mean, covariance = density.mean.tolist(), density.covariance.tolist()
+        return reply(
+            Quantiles(q=asked.q, quantiles=quantiles, mean=mean, covariance=covariance, columns=names, **basis)
+        )
 
     return await _ask(request, asked, answer)
 
@@ -193,23 +189,22 @@ async def cells(request: Request) -> Response:
         found = view.cells(asked.columns and columns(asked.columns, view.schema))
         count, dim = min(asked.limit, len(found)), found.mean.shape[1]
         _check_reply(count * dim * (dim + 3), MAX_REPLY_VALUES, "numbers (choose fewer columns, or a lower limit)")
-        parts = found.lower, found.upper, found.weight, found.volume, found.mean, found.covariance, found.effective_size
-        rows = []
-        for lower, upper, weight, volume, *moments, size in zip(
-            *(each[:count].tolist() for each in parts), strict=True
-        ):
-            mean, cov = moments if size >= FEWEST_TO_SHOW else (None, None)
-            rows.append(
-                Cell(
-                    lower=lower,
-                    upper=upper,
-                    weight=weight,
-                    effective_size=size,
-                    volume=volume,
-                    mean=mean,
-                    covariance=cov,
-                )
-            )
+        fields = {name: getattr(found, name)[:count].tolist() for name in Cell.__annotations__}
+        rows = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+        for row in rows:
+            if row["effective_size"] < FEWEST_TO_SHOW:
+                row["mean"] = row["covariance"] = None
         return reply({"cells": rows, "leaves": len(found), "columns": found.columns, **source.basis(view)})
 
     return await requests.registry(request).workers.query.run(answer)
+
+
+@_route("/paved_kde", KdeOptions, None, response_class=Response, responses={200: {"content": {_BYTES: BINARY}}})
+async def paved_kde(request: Request) -> Response:
+    """The Gaussian kernel estimate of one or two columns, as the bytes that `MappedPaving.from_bytes` reads."""
+    asked, view = await options.read(request, KdeOptions), await source.view(request)
+    chosen = {"columns": columns(asked.columns or [], view.schema), "bandwidth": asked.bandwidth}
+    bounded = histogram_limits.bounded_kde(chosen, asked.tolerance)
+    return await histogram_limits.pool(request, [bounded]).run(
+        lambda: Response(histogram_limits.fit_kde(request, view, bounded).to_bytes(), media_type=_BYTES)
+    )

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat
 
 from pavestream import Density, Schema
+from pavestream.mapped.algebra import TOLERANCE
 from pavestream.query.arguments import Axis
 from pavestream_service.api.options import Options
 from pavestream_service.formats.parts import by_column, part_of
@@ -57,6 +58,12 @@ class QuantileOptions(Part):
 class CoverageOptions(Part):
     level: float = Field(0.95, description="The share of the mass that the region holds.")
     levels: list[float] | None = Field(None, max_length=64, description="`0.5,0.9`: more levels, for contours.")
+
+
+class KdeOptions(Options):
+    columns: list[Axis] | None = Field(None, description="`a,b`: the one or two columns to smooth.")
+    bandwidth: float | list[float] | None = Field(None, description="For every column, or `0.1,2` for each.")
+    tolerance: float = Field(TOLERANCE, gt=0, le=1, description="The L1 error that the paving may have.")
 
 
 class CellOptions(Options):

@@ -15,7 +15,7 @@ from pavestream_service.api.models import (
     column_names,
     reply,
 )
-from pavestream_service.api.openapi import BATCH_ID, BINARY, takes
+from pavestream_service.api.openapi import BATCH_ID, BINARY, parameter, takes
 from pavestream_service.formats.media import JSON
 from pavestream_service.streams import changes
 from pavestream_service.streams.stream import Stream
@@ -28,6 +28,7 @@ _SETTINGS = {
     "schema": StreamSettings.model_json_schema(),
     "example": {"columns": ["x", "y"], "bounds": [[0, None], [None, None]]},
 }
+_MOMENTS = parameter("moments", "query", "`false` leaves out the mean and the covariance.", schema={"type": "boolean"})
 
 
 @router.get("", response_model=Listing)
@@ -47,10 +48,11 @@ async def configure(request: Request) -> Response:
     return await _describe(stream)
 
 
-@router.get("/{name}", response_model=Description, openapi_extra=takes(*source.RANGE))
+@router.get("/{name}", response_model=Description, openapi_extra=takes(*source.RANGE, _MOMENTS))
 async def describe(request: Request) -> Response:
     """The exact totals of all acknowledged points, or of those in a range of time, and the settings."""
-    return await _describe(requests.stream(request), source.read_range(request))
+    moments = "moments" not in request.query_params or requests.flag(request, "moments")
+    return await _describe(requests.stream(request), source.read_range(request), moments)
 
 
 @router.delete("/{name}", status_code=204, openapi_extra=takes())
@@ -94,7 +96,7 @@ def _listed(name: str, summary: DensityStream) -> Listed:
     )
 
 
-async def _describe(stream: Stream, during: source.Range = source.WHOLE) -> Response:
+async def _describe(stream: Stream, during: source.Range = source.WHOLE, moments: bool = True) -> Response:
     def description(summary: DensityStream) -> Response:
         bounds, view = summary.schema.bounds, during.of(summary)
         found = Description(
@@ -105,8 +107,8 @@ async def _describe(stream: Stream, during: source.Range = source.WHOLE) -> Resp
             nbytes=summary.nbytes,
             weight=view.weight,
             outside=view.outside,
-            mean=view.mean.tolist() if view.count else None,
-            covariance=view.covariance.tolist() if view.count else None,
+            mean=view.mean.tolist() if moments and view.count else None,
+            covariance=view.covariance.tolist() if moments and view.count else None,
             bounds=None if bounds is None else [list(pair) for pair in bounds],
             units=summary.units,
             memory=summary.memory,

@@ -19,7 +19,7 @@ from pavestream_service.client.session import Session, as_json
 from pavestream_service.client.verbs import Remote, reading, verb
 from pavestream_service.formats.media import JSON, NPY
 from pavestream_service.formats.table import Table, format_names
-from pavestream_service.settings import MAX_MARGINAL_POINTS, MAX_REPLY_VALUES
+from pavestream_service.settings import MAX_COLUMNS, MAX_MARGINAL_POINTS, MAX_REPLY_VALUES
 
 
 @dataclass(frozen=True)
@@ -97,31 +97,33 @@ class RemoteDensity(Remote[Mode]):
     @verb
     async def logpdf(self, points: Any) -> Floats:
         """The log density at each of m points; shape (m,)."""
-        return await self._logpdf(points)
+        return await self._each("density", points)
 
     @verb
     async def pdf(self, points: Any) -> Floats:
         """The density at each of m points; shape (m,)."""
-        logs = await self._logpdf(points)
+        logs = await self._each("density", points)
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(logs)
 
     @verb
     async def probability(self, lower: Any = None, upper: Any = None) -> float:
         """The mass of a closed box. Each corner is a list, or a mapping by column; None or infinity is an open side."""
-        return float((await self._of_box("probability", await self._part(), lower, upper))["probability"])
+        return float((await self._of_box("probability", lower, upper))["probability"])
 
     @verb
     async def sample(self, n: int = 1, seed: int | None = None) -> Floats:
         """Independent draws; shape (n, d). The same seed gives the same draws of the same estimate."""
         from pavestream.query.arguments import read_count, read_seed
 
-        size, random, part = read_count(n, "n", 0, 2**40), read_seed(seed), await self._part()
-        step, draws = MAX_REPLY_VALUES // part.whole.dim, []
+        size, random, draws = read_count(n, "n", 0, 2**40), read_seed(seed), []
+        part = await self._part() if self._steps or size * MAX_COLUMNS > MAX_REPLY_VALUES else None
+        step = MAX_REPLY_VALUES // (part.whole.dim if part else MAX_COLUMNS)
         for start in range(0, size or 1, step):
             own = seed if size <= step and isinstance(seed, int | np.integer) else random.integers(2**63)
             options = {"n": min(step, size - start), "seed": own, "format": "npy"}
-            draws.append(read_npy((await self._request("GET", "sample", part.parameters | options)).content))
+            options |= part.parameters if part else {}
+            draws.append(read_npy((await self._request("GET", "sample", options)).content))
         return np.concatenate(draws)
 
     @verb
@@ -140,13 +142,12 @@ class RemoteDensity(Remote[Mode]):
     @verb
     async def coverage_level(self, points: Any) -> Floats:
         """The level of the smallest such region that holds each of m points; shape (m,)."""
-        replies = await self._at("coverage", points, MAX_MARGINAL_POINTS)
-        return np.concatenate([self._session.read(each)["coverage_level"] for each in replies])
+        return await self._each("coverage", points)
 
     @verb
     async def grid(self, columns: Any = None, bins: Any = 128, lower: Any = None, upper: Any = None) -> Grid:
         """The marginal of one or two columns in equal bins. Sides that are not given take in nearly all the mass."""
-        return await self._grid(await self._part(), columns, bins, lower, upper)
+        return await self._grid(columns, bins, lower, upper)
 
     @verb
     async def plot(
@@ -165,7 +166,7 @@ class RemoteDensity(Remote[Mode]):
         from pavestream.plot import draw, plan
 
         part = await self._part()
-        grids = [(each.axes, await self._grid(part, *each)) for each in plan(part, columns, bins, lower, upper)]
+        grids = [(each.axes, await self._grid(*each)) for each in plan(part, columns, bins, lower, upper)]
         return draw(grids, part.columns, ax, log, style)
 
     def __repr__(self) -> str:
@@ -194,23 +195,36 @@ class RemoteDensity(Remote[Mode]):
         table, options = Table(await batches.read_queries(points, schema)), options | (part.parameters if part else {})
         return [await self._request("POST", query, options, batch.body) for batch in batches.split(table, most)]
 
-    async def _of_box(self, query: str, part: _Part, lower: Any, upper: Any, **options: Any) -> Any:
+    async def _each(self, query: str, points: Any) -> Floats:
+        """A number for each point."""
+        replies = await self._at(query, points, MAX_MARGINAL_POINTS if self._steps else None, format="npy")
+        return np.concatenate([read_npy(each.content) for each in replies])
+
+    async def _of_box(self, query: str, lower: Any, upper: Any, columns: Any = None, **options: Any) -> Any:
+        """The corners are in these `columns`. A mapping by index needs the stream's, as JSON's keys are all names."""
         from pavestream.query.arguments import read_box
 
-        start, stop = np.clip(read_box(part, lower, upper), -np.finfo(float).max, np.finfo(float).max).tolist()
-        return await self._post(query, part.parameters, {"lower": start, "upper": stop, **options})
+        parameters, keys = {}, [key for each in (lower, upper) if isinstance(each, Mapping) for key in each]
+        if self._steps or not all(isinstance(key, str) for key in keys):
+            part = await self._part()
+            part = part if columns is None else part.then("marginal", columns)
+            (lower, upper), parameters = read_box(part, lower, upper), part.parameters
+        elif columns is not None:
+            options["columns"] = listed(columns)
+        corners = {"lower": _corner(lower, "lower", -math.inf), "upper": _corner(upper, "upper", math.inf)}
+        return await self._post(query, parameters, corners | options)
 
     async def _post(self, query: str, parameters: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
         return self._session.read(await self._request("POST", query, parameters, as_json(options), JSON))
 
-    async def _described(self) -> Answer:
-        return Answer.of(self._session.read(await self._request("GET", "", {})))
+    async def _described(self, *, moments: bool = False) -> Answer:
+        return Answer.of(self._session.read(await self._request("GET", "", {"moments": moments})))
 
     async def _schema(self) -> _Part:
         return await self._part() if self._steps else await self._described()  # type: ignore[return-value]
 
-    async def _part(self) -> _Part:
-        whole = await self._described()
+    async def _part(self, *, moments: bool = False) -> _Part:
+        whole = await self._described(moments=moments)
         if not whole.count:
             raise NoDataError("no data yet")
         part = _Part(whole, list(range(whole.dim)), {})
@@ -219,24 +233,21 @@ class RemoteDensity(Remote[Mode]):
         return part
 
     async def _moments(self) -> Answer:
-        return Answer.of(await self._get("quantile", q=0.5)) if self._steps else (await self._part()).whole
+        if self._steps:
+            return Answer.of(await self._get("quantile", q=0.5))
+        return (await self._part(moments=True)).whole
 
-    async def _logpdf(self, points: Any) -> Floats:
-        replies = await self._at("density", points, MAX_MARGINAL_POINTS if self._steps else None, format="npy")
-        return np.concatenate([read_npy(each.content) for each in replies])
-
-    async def _grid(self, part: _Part, columns: Any, bins: Any, lower: Any, upper: Any) -> Grid:
-        part, bins = part if columns is None else part.then("marginal", columns), np.asarray(bins).tolist()
-        found = await self._of_box("grid", part, lower, upper, bins=bins)
+    async def _grid(self, columns: Any, bins: Any, lower: Any, upper: Any) -> Grid:
+        found = await self._of_box("grid", lower, upper, columns, bins=bins)
         edges = [np.array(each) for each in found["edges"]]
         mass = np.array(found["density"], dtype=float)
         for each in edges:
             mass = mass * ((each[-1] - each[0]) / (len(each) - 1))
         if not math.isclose(mass.sum(), found["mass"], rel_tol=1e-9):  # the densities lie beyond float64
             sides = np.array([each[[0, -1]] for each in edges]).T
-            rows = await self._of_box("grid", part, *sides, bins=bins, format="rows")
+            rows = await self._of_box("grid", sides[0], sides[1], columns, bins=bins, format="rows")
             mass = np.reshape([row["mass"] for row in rows], mass.shape)
-        return Grid(part.columns, edges, mass)
+        return Grid(found["columns"] and tuple(found["columns"]), edges, mass)
 
 
 class RemoteCoverage(Remote[Mode]):
@@ -251,8 +262,27 @@ class RemoteCoverage(Remote[Mode]):
     @verb
     async def contains(self, points: Any) -> Bools:
         """Shape (m,)."""
-        logs = await self._density._logpdf(points)
+        logs = await self._density._each("density", points)
         return (logs >= self.log_threshold) & (logs > -np.inf)
 
     def __repr__(self) -> str:
         return f"RemoteCoverage(level={self.level}, log_threshold={self.log_threshold})"
+
+
+def listed(columns: Any) -> list[str | int] | None:
+    if columns is None:
+        return None
+    return list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
+
+
+def _corner(corner: Any, what: str, open_side: float) -> Any:
+    """For JSON, which has null for an open side, and no infinity."""
+    from pavestream.query.arguments import read_values
+    from pavestream.reading import read_numbers
+
+    if corner is None:
+        return None
+    names, values = (tuple(corner), list(corner.values())) if isinstance(corner, Mapping) else (None, corner)
+    numbers = read_values(Answer(columns=names, dim=len(read_numbers(values, what))), values, what)
+    sides = np.where(numbers == open_side, np.nan, np.nan_to_num(numbers, nan=np.nan)).tolist()
+    return sides if names is None else dict(zip(names, sides, strict=True))

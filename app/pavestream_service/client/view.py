@@ -7,10 +7,12 @@ import numpy as np
 from pavestream.errors import InputError
 from pavestream.numerics.arrays import Floats
 from pavestream_service.client import batches
-from pavestream_service.client.answers import Answer, read_logs, read_npy
-from pavestream_service.client.density import RemoteDensity
+from pavestream_service.client.answers import Answer, read_logs
+from pavestream_service.client.density import RemoteDensity, listed
 from pavestream_service.client.modes import Mode
+from pavestream_service.client.session import as_json
 from pavestream_service.client.verbs import reading, verb
+from pavestream_service.formats.media import JSON
 from pavestream_service.settings import MAX_EXPLAINED_POINTS, MAX_HISTOGRAM_POINTS, MAX_REPLY_VALUES
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ class RemoteView(RemoteDensity[Mode]):
     @verb
     async def describe(self) -> Answer:
         """The exact totals and the settings, in one request: `count`, `weight`, `mean`, `covariance`, `columns`, ..."""
-        return await self._described()
+        return await self._described(moments=True)
 
     @reading
     async def count(self) -> int:
@@ -48,15 +50,15 @@ class RemoteView(RemoteDensity[Mode]):
     @verb
     async def count_in(self, lower: Any = None, upper: Any = None) -> float:
         """The weight that fell in a closed box, read from the finest cells without smoothing."""
-        return float((await self._of_box("count_in", await self._part(), lower, upper))["count_in"])
+        return float((await self._of_box("count_in", lower, upper))["count_in"])
 
     @verb
     async def cells(self, columns: Any = None, limit: int = MAX_REPLY_VALUES) -> "Cells":
         """The finest cells, fullest first. One of very few points has NaN for its moments. This loads the library."""
-        found = await self._post("cells", {}, {"columns": _listed(columns), "limit": limit})
+        found = await self._post("cells", {}, {"columns": listed(columns), "limit": limit})
         from pavestream import Cells
 
-        cells, dim = found["cells"], len(_listed(columns) or ()) or (await self._described()).dim
+        cells, dim = found["cells"], len(listed(columns) or ()) or (await self._described()).dim
 
         def stacked(name: str, *shape: int) -> Floats:
             array = np.empty((len(cells), *shape))
@@ -71,9 +73,7 @@ class RemoteView(RemoteDensity[Mode]):
     @verb
     async def anomaly(self, points: Any) -> Floats:
         """How unusual each of m points is; shape (m,). At 0.999 it is more unusual than 99.9% of the stream."""
-        return np.concatenate(
-            [read_npy(each.content) for each in await self._at("anomaly", points, None, format="npy")]
-        )
+        return await self._each("anomaly", points)
 
     @verb
     async def explain(self, points: Any) -> Floats:
@@ -118,8 +118,8 @@ class RemoteView(RemoteDensity[Mode]):
         from pavestream.times import read_duration
 
         name, theirs = (None, {}) if other is None else await self._other_side(other)
-        drawn = bool(grid) if grid is None or isinstance(grid, bool) else _listed(grid)
-        options = {"other": name, "columns": _listed(columns), "level": level, "grid": drawn, "bins": bins}
+        drawn = bool(grid) if grid is None or isinstance(grid, bool) else listed(grid)
+        options = {"other": name, "columns": listed(columns), "level": level, "grid": drawn, "bins": bins}
         reply = await self._post("compare", theirs | {"offset": offset and read_duration(offset, "offset")}, options)
         from pavestream_service.client.comparisons import read_comparison
 
@@ -130,7 +130,7 @@ class RemoteView(RemoteDensity[Mode]):
         """The distance of each window, `step` long, from the one before it, with the attributes of the library's."""
         from pavestream.times import read_duration
 
-        options = {"step": step and read_duration(step, "step"), "columns": _listed(columns), "level": level}
+        options = {"step": step and read_duration(step, "step"), "columns": listed(columns), "level": level}
         steps = []
         for each in (await self._post("drift", {}, options))["steps"]:
             window = Answer(**{name: each.pop(name) for name in ("start", "end", "count")})
@@ -141,6 +141,17 @@ class RemoteView(RemoteDensity[Mode]):
     async def histogram(self, /, method: str = "seb", **options: Any) -> "MappedPaving":
         """A histogram, fitted by the server, as the library's `MappedPaving`. This loads the library."""
         reply = await self._request("GET", "histogram", {"method": method, "format": "paving", **_joined(options)})
+        from pavestream import MappedPaving
+
+        return MappedPaving.from_bytes(reply.content)
+
+    @verb
+    async def paved_kde(
+        self, columns: Any = None, bandwidth: Any = None, tolerance: float | None = None
+    ) -> "MappedPaving":
+        """The Gaussian kernel estimate of one or two columns, paved by the server. This loads the library."""
+        options = as_json({"columns": listed(columns), "bandwidth": bandwidth})
+        reply = await self._request("POST", "paved_kde", {"tolerance": tolerance}, options, JSON)
         from pavestream import MappedPaving
 
         return MappedPaving.from_bytes(reply.content)
@@ -166,9 +177,3 @@ class RemoteView(RemoteDensity[Mode]):
 
 def _joined(options: dict[str, Any]) -> dict[str, Any]:
     return {name: ",".join(map(str, each)) if np.ndim(each) else each for name, each in options.items()}
-
-
-def _listed(columns: Any) -> list[str | int] | None:
-    if columns is None:
-        return None
-    return list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]

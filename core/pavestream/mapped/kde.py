@@ -83,8 +83,7 @@ def kde_bandwidth(points: Any, weights: Any = None, *, columns: Sequence[str] | 
     spread = batch.points + steps * np.random.default_rng(0).uniform(-0.5, 0.5, batch.points.shape)
     distinct, shares, _ = _pooled(spread, shares_of(spread, batch.weights), spread)
     distinct, dim = frozen(distinct), distinct.shape[1]
-    with np.errstate(over="ignore"):
-        deviation = np.sqrt(shares @ (distinct - shares @ distinct) ** 2)
+    deviation = np.hypot.reduce(np.sqrt(shares)[:, None] * (distinct - shares @ distinct))  # squares may not fit
     quartiles = np.quantile(distinct, [0.25, 0.75], axis=0, weights=shares, method="inverted_cdf")
     robust = (quartiles[1] - quartiles[0]) / 1.349
     scott = np.where(robust > 0, np.minimum(robust, deviation), deviation) * (shares @ shares) ** (1 / (dim + 4))
