@@ -230,3 +230,16 @@ def test_uniform_noise_columns_hide_nothing_and_their_ends_are_ordinary(rng):
     assert stream.explain([inside])[0, :2].sum() > 0.9
     fresh = stream.anomaly(np.hstack([ring(20_000), rng.random((20_000, 6))]))
     assert np.mean(fresh > 0.99) == pytest.approx(0.01, abs=0.004)
+
+
+@pytest.mark.parametrize(("deviation", "shift", "sign"), [(1.5, 0, 1), (3, 1000, 1), (3, 0, -1)])
+def test_both_tails_of_a_column_that_spans_orders_of_magnitude_are_unusual(deviation, shift, sign, rng):
+    def skewed(normal):
+        return rows(np.column_stack([shift + sign * np.exp(deviation * normal[:, 0]), normal[:, 1:]]))
+
+    scorer, fresh = fitted(skewed(rng.normal(size=(20_000, 3)))), rng.normal(size=(2000, 3))
+    levels = stats.chi2(3).cdf((fresh**2).sum(axis=1))
+    assert np.abs(scorer.score(skewed(fresh)) - levels).mean() < 0.05
+    odd = skewed(np.array([[-4.5, 0, 0], [4.5, 0, 0], [0, 4.5, 0]]))
+    assert scorer.score(odd).min() > 0.99
+    assert scorer.explain(odd).argmax(axis=1).tolist() == [0, 0, 1]

@@ -5,7 +5,10 @@ from pavestream.anomaly.model import fit_model, strangeness
 from pavestream.anomaly.ranks import fit_ranks, rank
 from pavestream.anomaly.split import split
 from pavestream.numerics.arrays import Floats
+from pavestream.numerics.bend import bent, find_bends
 from pavestream.numerics.blas import one_blas_thread
+
+_DRAWN = 2048  # rows that show which columns need a logarithmic scale
 
 
 class Scorer:
@@ -18,7 +21,9 @@ class Scorer:
     @one_blas_thread
     def __init__(self, points: Floats, weights: Floats, memory: int) -> None:
         taught, held = split(points, weights)
-        self._model = fit_model(taught, held, points, memory - memory // 4)
+        self._bends = find_bends(taught.points[taught.draw(_DRAWN)])
+        taught, held = (each._replace(points=bent(self._bends, each.points)) for each in (taught, held))
+        self._model = fit_model(taught, held, bent(self._bends, points), memory - memory // 4)
         self._ranks = fit_ranks(strangeness(self._model, held.points), held.weights, memory // 4)
 
     @property
@@ -27,10 +32,10 @@ class Scorer:
 
     def score(self, queries: Floats) -> Floats:
         """For each of (m, d) points, the share of the stream that is less unusual, with ties counted as half."""
-        values = strangeness(self._model, queries)
+        values = strangeness(self._model, bent(self._bends, queries))
         rank(*self._ranks, values)
         return values
 
     def explain(self, queries: Floats) -> Floats:
         """Each column's share in what makes each of (m, d) points unusual; shape (m, d), and rows sum to one."""
-        return blame(self._model, queries)
+        return blame(self._model, bent(self._bends, queries))

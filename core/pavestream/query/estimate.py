@@ -85,21 +85,24 @@ class RodeoEstimate(SampleEstimate):
         chosen = RodeoOptions.from_keywords(options)
         if points is None:
             chosen.check_without_points()
-            return self._prepared_rodeo(chosen.literal).run_globally(chosen)
+            return self._prepared_rodeo(chosen).run_globally(chosen)
         queries = self.schema.queries(points)
-        return self._prepared_rodeo(chosen.literal).run(queries, chosen)
+        return self._prepared_rodeo(chosen).run(queries, chosen)
 
     def rodeo_work(self, points: int, options: RodeoOptions) -> float:
         """A rough upper guess at the seconds of one core that the rodeo takes for so many points."""
         return options.work(self._sample.size, len(self._bounds), points)
 
-    def _prepared_rodeo(self, literal: bool) -> Rodeo:
-        """The budget has room for one copy of the sample, so the literal rule's takes the place of the other."""
+    def _prepared_rodeo(self, options: RodeoOptions) -> Rodeo:
+        """The budget has room for one copy of the sample, so one prepared otherwise takes the place of the last."""
+        literal, may_bend = options.literal, options.kind != "given"  # a user's baseline is in the data's units
         with self._preparing:
-            if self._rodeo is None or self._rodeo.literal != literal:
+            if self._rodeo is None or (self._rodeo.literal, self._rodeo.may_bend) != (literal, may_bend):
                 sample, weights = map(frozen, self._sample.view())
                 with one_blas_thread:
-                    self._rodeo = Rodeo(sample, weights, self._bounds, self.schema.columns, literal, self._cells)
+                    self._rodeo = Rodeo(
+                        sample, weights, self._bounds, self.schema.columns, literal, self._cells, may_bend
+                    )
             return self._rodeo
 
 
