@@ -8,6 +8,7 @@ from pavestream import DensityStream, Histogram, InputError, MappedPaving, NoDat
 from pavestream.histogram import METHODS, distance
 from pavestream.histogram.blocks import grow_path
 from pavestream.histogram.counts import unsplit
+from pavestream.histogram.points import Points
 from tests.histogram import reference
 
 BOUNDS = [(-6, 6), (-4, 5), (-6, 6)]
@@ -85,11 +86,13 @@ def test_an_average_is_the_mean_of_its_histograms():
 def test_distances_are_those_over_scheffe_sets():
     points, box = normal(900, 2), np.array([(-4.0, 4), (-4, 4)])
     held = np.arange(900) < 300
-    rows = np.column_stack([points, held, ~held])
-    nodes = grow_path(unsplit(rows, box, np.arange(20) % 2, True, 2001), 0.0, 1, np.random.default_rng(0))[:]
+    tree = unsplit(Points(points.T.copy(), 1.0 - held, box, 1.0, True, True), box, np.arange(20) % 2, 2001)
+    nodes = grow_path(tree, 0.0, 1, np.random.default_rng(0))
     counts = nodes["count"][nodes["parent"][1::2]]
     ks = [600, 100, 30, 12]
-    found = distance.distances(nodes, distance.held_counts(nodes, rows), [int((counts > k).sum()) for k in ks])
+    found = distance.distances(
+        nodes, distance.held_counts(nodes, held[tree.order]), [int((counts > k).sum()) for k in ks]
+    )
     grid = (np.mgrid[:256, :256].reshape(2, -1).T + 0.5) / 32 - 4
     pavings = [reference.split_most_counts([reference.root(box, points[300:])], k) for k in ks]
     both = [(reference.density(cells, grid), reference.density(cells, points[:300])) for cells in pavings]

@@ -29,7 +29,7 @@ def small():
 @pytest.mark.parametrize(("jumps", "steps"), [(False, 400), (True, 0), (True, 3)])
 def test_each_kind_of_move_keeps_the_exact_posterior(small, jumps, steps):
     points, pavings, chances = small
-    rows = Points(np.column_stack([points, np.ones(len(points))]), BOX, 1.0, True, True)
+    rows = Points(points.T.copy(), np.ones(len(points)), BOX, 1.0, True, True)
     chain = Chain(Support.of(find_support(rows, BOX, np.arange(4) % 2).nodes), 0.0, np.random.default_rng(0))
     seen = np.zeros(17)
     for _ in range(20_000):

@@ -2,34 +2,30 @@
 
 import numpy as np
 
-from pavestream.histogram.counts import Nodes, sum_up
+from pavestream.histogram.counts import Nodes
 from pavestream.histogram.points import Points
 from pavestream.histogram.progress import progress
-from pavestream.numerics.arrays import Floats, Ints, Singles
+from pavestream.numerics.arrays import Floats, Ints
 from pavestream.numerics.jit import kernel
 
 _HELD_OUT = 1 / 3
 _CANDIDATES = 12  # in each search
 _SEARCHES = 3
-_BLOCK = 208  # leaves, whose sets stay in the cache
 
 
 def hold_out(points: Points, random: np.random.Generator) -> Floats:
-    """Rows of a point, the part of its count that is held out, and the rest."""
-    counts = points.rows[:, -1]
-    ties = np.maximum(np.rint(counts), 1).astype(np.int64) if points.repeats else np.ones(len(counts), np.int64)
-    held = counts * (random.binomial(ties, _HELD_OUT) / ties)
-    return np.column_stack([points.rows[:, :-1], held, counts - held])
-
-
-def held_counts(nodes: Nodes, rows: Floats) -> Floats:
-    """The held-out count of each node of a path that was grown over these rows."""
-    leaves = np.flatnonzero((nodes["left"] == 0) & (nodes["stop"] > nodes["start"]))
-    leaves = leaves[np.argsort(nodes["start"][leaves])]
-    held = np.zeros(len(nodes))
-    held[leaves] = np.add.reduceat(rows[:, -2], nodes["start"][leaves])
-    sum_up(nodes, held)
+    """The part of each point's count that is held out."""
+    held = points.counts * (random.random(len(points.counts)) < _HELD_OUT)
+    tied = np.flatnonzero(points.repeats & (points.counts > 1))
+    ties = np.rint(points.counts[tied]).astype(np.int64)
+    held[tied] = points.counts[tied] * (random.binomial(ties, _HELD_OUT) / ties)
     return held
+
+
+def held_counts(nodes: Nodes, held: Floats) -> Floats:
+    """The held-out count of each node, from those of the points in the tree's order."""
+    before = np.append(0.0, held.cumsum())
+    return np.asarray(before[nodes["stop"]] - before[nodes["start"]])
 
 
 def closest(nodes: Nodes, held: Floats) -> int:
@@ -47,32 +43,37 @@ def closest(nodes: Nodes, held: Floats) -> int:
 
 def distances(nodes: Nodes, held: Floats, candidates: list[int]) -> Floats:
     """Of each candidate, in rising order, the largest gap to the held-out mass of a set {f_i > f_j}."""
-    count, lasts, leaves = len(candidates), 2 * np.array(candidates), np.flatnonzero(nodes["left"] == 0)
-    leaves = leaves[np.argsort(nodes["start"][leaves], kind="stable")]  # neighbours share their ancestors
-    masses, sums = np.empty((count, _BLOCK)), np.zeros((count * count, count))
-    sets, errors = np.empty((count * count, _BLOCK), np.float32), np.empty((count, _BLOCK), np.float32)
-    for start in range(0, len(leaves), _BLOCK):
-        _compare(nodes, held, lasts, leaves[start : start + _BLOCK], masses, sets, errors)
-        sums += sets @ errors.T
-    return np.asarray(np.abs(sums).max(axis=0))
+    count, levels = len(candidates), nodes["depth"].max() + 2
+    changes, masses = np.zeros((count + 1, count + 1, 3, count)), np.zeros((levels, count))
+    scaled, stack = held * (nodes["count"][0] / held[0]), np.zeros(levels, np.int64)
+    _compare(nodes, scaled, 2 * np.array(candidates), changes, masses, stack)
+    return np.asarray(np.abs(changes.cumsum(axis=0).cumsum(axis=1)).max(axis=(0, 1, 2)) / nodes["count"][0])
 
 
 @kernel
-def _compare(
-    nodes: Nodes, held: Floats, lasts: Ints, leaves: Ints, masses: Floats, sets: Singles, errors: Singles
-) -> None:
-    """Which sets some leaves are in, and each candidate's error on them. Candidate i ends at node lasts[i]."""
-    masses.fill(0.0)
-    errors.fill(0.0)
-    for at, leaf in enumerate(leaves):
-        owner, share = leaf, 1 / nodes[0].count
-        for i in range(len(lasts) - 1, -1, -1):
-            while owner > lasts[i]:
-                owner, share = nodes[owner].parent, share / 2
-            masses[i, at] = nodes[owner].count * share
-            errors[i, at] = masses[i, at] - held[leaf] / held[0]
-    for i, one in enumerate(masses):
-        for j, other in enumerate(masses):
-            inside = sets[i * len(masses) + j]
-            for at in range(len(one)):
-                inside[at] = np.float32(1) if one[at] > other[at] else np.float32(0)
+def _compare(nodes: Nodes, held: Floats, lasts: Ints, changes: Floats, masses: Floats, stack: Ints) -> None:
+    """Each candidate's gap on the sets where f_a is below and above f_b, for a < b. Candidate i ends at node lasts[i].
+
+    Such a set is made of leaves of b. A node is a leaf in a run of b, and on one side of f_a in a few runs of a, so
+    only the ends of runs are noted: the gaps are the running sums of `changes` (b, a, side, candidate) over b and a.
+    """
+    top = 0
+    while top >= 0:  # depth first, so that the row above a node's in `masses` is its parent's
+        node, top = stack[top], top - 1
+        this, first, stop = nodes[node], 0, 0
+        count, left, own_held = this.count, this.left, held[node]
+        mass, parents = masses[this.depth + 1], masses[this.depth]
+        for i in range(len(mass)):
+            mass[i] = parents[i] / 2 if lasts[i] < node else count
+            first, stop = first + (lasts[i] < node), stop + ((lasts[i] < left) | (left == 0))
+        if left:
+            stack[top + 1], stack[top + 2], top = left, left + 1, top + 2
+        side = 0
+        for a in range(first + 1 if first < stop else 0):
+            before, side = side, (mass[a] < count) + 2 * (mass[a] > count)
+            if side != before:
+                for which, sign in ((side, 1.0), (before, -1.0)):
+                    begins, ends = changes[first, a, which], changes[stop, a, which]
+                    for i in range(len(mass) if which else 0):
+                        begins[i] += sign * (mass[i] - own_held)
+                        ends[i] -= sign * (mass[i] - own_held)

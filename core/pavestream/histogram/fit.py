@@ -39,12 +39,8 @@ def fit_histogram(schema: Schema, summary: Summary, options: HistogramOptions) -
     else:
         tree, split = _along_a_path(points, box, axes, options, random)
     made = Histogram(tree, split, units, points, schema)
-    made.method, made.count, made.span, made.diagnostics = (
-        options.method,
-        summary.totals.count,
-        summary.span,
-        diagnostics,
-    )
+    made.method, made.diagnostics = options.method, diagnostics
+    made.count, made.span = summary.totals.count, summary.span
     return made
 
 
@@ -52,10 +48,10 @@ def _along_a_path(
     points: Points, box: Floats, axes: Ints, options: HistogramOptions, random: np.random.Generator
 ) -> tuple[Counts, Floats]:
     """A path of pavings, and the share of the chosen ones in which each node is split."""
-    rows = hold_out(points, random) if options.method == "mde" else points.rows
+    out = hold_out(points, random) if options.method == "mde" else None
     most = options.m or (_CARVED if options.method == "carving" else MAX_LEAVES)
     carved = most if options.method == "carving" else options.carve or 1
-    tree = unsplit(rows, box, axes, points.repeats, 2 * most - 1)
+    tree = unsplit(points if out is None else points._replace(counts=points.counts - out), box, axes, 2 * most - 1)
     if options.k is not None:
         fullest = options.k / points.unit
     elif options.method == "carving" or (options.method == "seb" and options.m):
@@ -64,8 +60,8 @@ def _along_a_path(
         usual = tree.nodes["count"][0] ** (2 / (len(box) + 2))
         fullest = np.maximum(max(usual, _FEWEST) * np.array(_MULTIPLES[options.method]), _FEWEST / 2)
     nodes = grow_path(tree, fullest.min(), carved, random)
-    if options.method == "mde":
-        held = held_counts(nodes, rows)
+    if out is not None:
+        held = held_counts(nodes, out[tree.order])
         chosen = [closest(nodes, held)]
         nodes["count"] += held
     else:

@@ -14,10 +14,11 @@ _MOST_VALUES = 2**24  # stand-ins times columns
 
 
 class Points(NamedTuple):
-    rows: Floats  # (n, d + 1): a point, and how many points it counts as
+    columns: Floats  # (d, n)
+    counts: Floats  # how many points each counts as
     hull: Floats  # (d, 2)
     unit: float  # the weight that counts as one point
-    repeats: bool  # whether a row that counts as several points is so many ties
+    repeats: bool  # whether one that counts as several points is so many ties
     exact: bool  # whether these are the stream's own points
 
 
@@ -32,9 +33,10 @@ def points_of(summary: Summary, random: np.random.Generator) -> Points:
     unit = 1.0 if repeats else float(shares / shares.sum() @ grains)  # leaves the effective number of points
     unit = max(unit, cells[:, WEIGHT].sum() / min(_MOST_STAND_INS, _MOST_VALUES // dim))
     counts = np.diff(np.rint(cells[:, WEIGHT].cumsum() / unit), prepend=0).astype(np.int64)
-    rows = np.ones((len(points) + counts.sum(), dim + 1))
-    rows[: len(points), :dim], rows[: len(points), dim] = points, weights / unit
+    columns = np.empty((dim, len(points) + counts.sum()))
+    columns[:, : len(points)] = points.T
     if summary.paving and len(cells):
-        stand_ins(cells, counts, summary.sample.rows.view(), summary.paving.frame, random, rows[len(points) :, :dim])
+        stand_ins(cells, counts, summary.sample.rows.view(), summary.paving.frame, random, columns[:, len(points) :])
     corners = np.concatenate([points, cells[:, LOW : LOW + 2 * dim].reshape(-1, dim)])
-    return Points(rows, np.column_stack([corners.min(axis=0), corners.max(axis=0)]), unit, repeats, not len(cells))
+    hull = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+    return Points(columns, np.append(weights / unit, np.ones(counts.sum())), hull, unit, repeats, not len(cells))

@@ -32,7 +32,11 @@ def choose_root(summary: Summary, points: Points, options: HistogramOptions) -> 
     finest = np.where(step > 0, step, [_close_gap(*each) for each in zip(columns, gap, strict=True)])
     if summary.units is not None and options.method != "posterior":  # the published rule stops only at k or m
         finest = np.minimum(finest, gap) * 2.0 ** -min(40, 400 // summary.dim)
-    return box, units, _axes(box, units, finest, min(_DEEPEST, _MOST_MOVED // points.rows.size))
+    return (
+        box,
+        units,
+        _axes(box, units, finest, min(_DEEPEST, _MOST_MOVED // (points.columns.size + len(points.counts)))),
+    )
 
 
 def _padded(hull: Floats, step: Floats, gap: Floats, padding: Floats | None) -> Floats:

@@ -14,6 +14,6 @@ from pavestream.summary.summary import Summary
 def paved_kde(schema: Schema, summary: Summary, columns: Any, bandwidth: Any, tolerance: float | None) -> MappedPaving:
     """Of the points that a histogram would count."""
     kept = list(range(summary.dim)) if columns is None else read_axes(schema, columns)
-    rows = points_of(summary, np.random.default_rng(0)).rows
+    points = points_of(summary, np.random.default_rng(0))
     names = schema.on(kept).columns
-    return MappedPaving.from_kde(rows[:, kept], bandwidth, tolerance, weights=rows[:, -1], columns=names)
+    return MappedPaving.from_kde(points.columns[kept].T, bandwidth, tolerance, weights=points.counts, columns=names)

@@ -6,6 +6,7 @@ tails that two moments cannot. They are stratified, because the moments already 
 """
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -14,9 +15,10 @@ from pavestream.histogram.progress import progress
 from pavestream.numerics.arrays import Floats, Ints
 from pavestream.numerics.jit import kernel
 from pavestream.numerics.normal import upper_quantile, upper_tail
+from pavestream.numerics.threads import in_chunks, together
 from pavestream.numerics.uniforms import Uniforms, fill_uniforms, random_uniforms
 from pavestream.summary.cells import GRAIN, LOW, WEIGHT
-from pavestream.summary.dependence import PLAIN, group_axes, is_flat
+from pavestream.summary.dependence import _is_plain, is_flat
 from pavestream.summary.frame import thinned
 from pavestream.summary.lattice import ORIGIN, STEP
 
@@ -25,13 +27,14 @@ _LEVELS = (1 - np.cos(np.linspace(0, math.pi, 21))) / 2  # of a leaf's part of t
 _DEVIATIONS = np.linspace(-3, 3, 9)
 _AT_THE_ENDS = 1e-4  # the least mass on the hull's two ends, which lets the tilt reach any moments
 _IDEAL_ROWS = 2**15
+_FEWEST, _FALSE_ALARM = 200, 1e-3  # rows that can show a column to be plain, and the chance that one fails by luck
 _RIDGE = 1e-4
 
 
 def stand_ins(
     cells: Floats, counts: Ints, sample: tuple[Floats, Floats], frame: Floats, random: np.random.Generator, out: Floats
 ) -> None:
-    """Write counts[i] points for cell i to `out` (n, d)."""
+    """Write counts[i] points for cell i to `out` (d, n)."""
     dim, stops = len(frame), counts.cumsum()
     low, high = cells[:, LOW : LOW + dim], cells[:, LOW + dim : LOW + 2 * dim]
     mean, products = np.split(cells[:, LOW + 2 * dim :] / cells[:, WEIGHT, None], [dim], axis=1)
@@ -43,11 +46,16 @@ def stand_ins(
     # A real point lies on each end of a hull. Without them, small leaves would lose a column's tails.
     ends = np.maximum(1 / np.maximum(cells[:, WEIGHT, None] / cells[:, GRAIN, None] - 2, 1), _AT_THE_ENDS)
     columns = thinned(*sample, len(sample[1]))
-    plain = group_axes(columns) == PLAIN
-    for axis, (step, origin) in enumerate(progress("stand-ins", "columns", frame[:, [STEP, ORIGIN]])):
+
+    def fill(axis: int) -> None:
+        (step, origin), ordered = frame[axis, [STEP, ORIGIN]], np.sort(columns[axis])
         bottom, top = low[:, axis, None], high[:, axis, None]
         centre, spread = bottom + (top - bottom) * mean[:, axis, None], (top - bottom) * deviation[:, axis, None]
-        values, weights = _idealised(columns[axis]) if plain[axis] else (sample[0][:, axis], sample[1])
+        values, weights = (
+            _idealised(ordered)
+            if len(ordered) >= _FEWEST and _is_plain(ordered[None], _FALSE_ALARM / dim)[0]
+            else (sample[0][:, axis], sample[1])
+        )
         column = _quantiles(values, weights, bottom.min(), top.max())
         edges, mass = _bins(*column, bottom, top, centre + spread * _DEVIATIONS, ends)
         scale = np.where(spread > 0, spread, 1.0)
@@ -55,27 +63,34 @@ def stand_ins(
         width, middle = np.diff(sides), (sides[:, 1:] + sides[:, :-1]) / 2
         square = middle**2 + width**2 / 12 + np.minimum(width, np.minimum(step, top - bottom) / scale) ** 2 / 6
         _tilt(mass, middle, square, np.empty(mass.shape[1]))
-        values = out[:, axis].copy()
-        _invert(edges, mass.cumsum(axis=1), stops, step, origin, values)
-        out[:, axis] = values
+        _invert(edges, mass.cumsum(axis=1), stops, step, origin, out[axis])
+        bar.update()
+
+    with progress("stand-ins", "columns", range(dim)) as bar:
+        together([partial(fill, axis) for axis in range(dim)])
 
 
 def _draw_scores(correlation: Floats, stops: Ints, random: np.random.Generator, out: Floats) -> None:
     """The normal scores of a Latin hypercube for each cell, with its correlations."""
-    values, vectors = np.linalg.eigh(correlation)
-    roots = (vectors * np.sqrt(np.maximum(values, 1e-12))[:, None, :]) @ vectors.transpose(0, 2, 1)
-    roots /= np.linalg.norm(roots, axis=1, keepdims=True)
-    _stratify(stops, random_uniforms(random), out, np.empty((2, np.diff(stops, prepend=0).max())))
-    for root, start, stop in zip(roots, [0, *stops.tolist()], stops.tolist(), strict=False):
-        out[start:stop] = out[start:stop] @ root
+    starts = np.append(0, stops[:-1])
+    _stratify(stops, random_uniforms(random), out, np.empty((2, (stops - starts).max())))
+
+    def correlate(cells: slice) -> None:
+        values, vectors = np.linalg.eigh(correlation[cells])
+        roots = (vectors * np.sqrt(np.maximum(values, 1e-12))[:, None, :]) @ vectors.transpose(0, 2, 1)
+        roots /= np.linalg.norm(roots, axis=2, keepdims=True)
+        for root, start, stop in zip(roots, starts[cells].tolist(), stops[cells].tolist(), strict=True):
+            out[:, start:stop] = root @ out[:, start:stop]
+
+    in_chunks(correlate, len(stops), len(stops) // 8 + 1)
 
 
 @kernel
 def _stratify(stops: Ints, uniforms: Uniforms, out: Floats, work: Floats) -> None:
     start = 0
     for stop in stops:
-        size, rows, scores, drawn = stop - start, out[start:stop], work[0], work[1, : stop - start]
-        for j in range(out.shape[1]):
+        size, scores, drawn = stop - start, work[0], work[1, : stop - start]
+        for j in range(len(out)):
             fill_uniforms(uniforms, j, start, drawn)
             for i in range(size):  # a shuffle; what its choice leaves of a uniform is the place within the stratum
                 other = np.uint64(drawn[i] * (i + 1))
@@ -83,7 +98,7 @@ def _stratify(stops: Ints, uniforms: Uniforms, out: Floats, work: Floats) -> Non
             for i in range(size):
                 scores[i] = upper_quantile(scores[i] / size)
             for i in range(size):
-                rows[i, j] = scores[i]
+                out[j, start + i] = scores[i]
         start = stop
 
 

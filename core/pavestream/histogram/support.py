@@ -23,9 +23,9 @@ _MOST_WORK = 2**26  # splits, of which a pass over eight rows is one
 
 def find_support(points: Points, box: Floats, axes: Ints) -> Counts:
     """A tree with all the splits that are not very unlikely. If ties make it too large, the depth is lowered."""
-    unlikely = min(max(5e-9 * len(points.rows), 1e-7), 5e-3)
+    unlikely = min(max(5e-9 * len(points.counts), 1e-7), 5e-3)
     while True:
-        tree = unsplit(points.rows, box, axes, points.repeats, _MOST_NODES)
+        tree = unsplit(points, box, axes, _MOST_NODES)
         if used := _explore(tree, np.empty(_MOST_NODES), np.empty(_MOST_NODES), unlikely):
             return tree._replace(nodes=tree.nodes[:used])
         axes = axes[: min(len(axes), tree.nodes["depth"].max()) * 3 // 4]
