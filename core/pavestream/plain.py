@@ -5,6 +5,7 @@ from typing import Self
 
 from pavestream.errors import NoDataError
 from pavestream.numerics.arrays import Floats
+from pavestream.query.cells import Located
 from pavestream.query.estimate import Estimate, SampleEstimate
 from pavestream.schema import Schema
 from pavestream.settings import Settings
@@ -18,6 +19,7 @@ class PlainStore(StreamView):
     def __init__(self, schema: Schema, writing: threading.Lock, summary: Summary | None = None) -> None:
         self.summary, self._schema = summary, schema
         self._estimate: SampleEstimate | None = None
+        self._leaves: Located | None = None
         self._writing, self._fitting = writing, threading.Lock()
 
     def window(self) -> Self:
@@ -64,10 +66,10 @@ class PlainStore(StreamView):
 
     @property
     def nbytes(self) -> int:
-        summary, estimate = self.summary, self._estimate
+        summary, estimate, leaves = self.summary, self._estimate, self._leaves
         if summary is None:
             return 0
-        return summary.nbytes + (estimate.nbytes_beside(summary) if estimate else 0)
+        return summary.nbytes + (estimate.nbytes_beside(summary) if estimate else 0) + (leaves.nbytes if leaves else 0)
 
     def _started(self) -> Summary:
         if self.summary is None:
@@ -77,6 +79,11 @@ class PlainStore(StreamView):
     def _snapshot(self) -> tuple[Schema, Summary | None]:
         with self._writing:
             return self._schema, self.summary.snapshot() if self.summary else None
+
+    def _located(self, summary: Summary) -> Located:
+        if (leaves := self._leaves) is None or leaves.count_then != summary.totals.count:
+            leaves = self._leaves = super()._located(summary)
+        return leaves
 
     def _current(self, kind: type[Kind], lag: float) -> Kind:
         count, weight = self.count, self.weight

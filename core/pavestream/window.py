@@ -10,8 +10,9 @@ import numpy as np
 from pavestream.compare.pool import Paved, Side
 from pavestream.errors import NoDataError
 from pavestream.numerics.arrays import Floats, within
+from pavestream.numerics.blas import one_blas_thread
 from pavestream.query.arguments import read_box
-from pavestream.query.cells import count_in, weight_in
+from pavestream.query.cells import count_in, locate, weight_in
 from pavestream.query.estimate import Estimate
 from pavestream.schema import Schema
 from pavestream.series import Step, steps
@@ -120,16 +121,20 @@ class Window(StreamView):
         """The same as `drift`, computed one at a time."""
         return steps(self._source, partial(Window, self._source), self._asked, step, columns, level)
 
+    @one_blas_thread
     def count_in(self, lower: Any = None, upper: Any = None) -> float:
         """Loose points are counted one by one. The cells of the others are merged, which new points seldom disturb."""
         self._require_points()
         lower, upper = read_box(self.schema, lower, upper)
         bounds, parts = self._source.shape.bounds, self._parts + self._fresh
         box = np.column_stack([np.maximum(lower, bounds[:, 0]), np.minimum(upper, bounds[:, 1])])
-        total = sum(self._left_of(part) * weight_in(part.points, part.weights, box) for part in parts)
+        total = sum(
+            self._left_of(part) * weight_in(part.points, part.weights, box) for part in parts if len(part.points)
+        )
         packed = [without_loose(part) for part in parts if part.packed and part.packed.paved]
         for run in self._runs(packed):
-            total += self._left_of(run[-1]) * count_in(self._summary_of(run), lower, upper)
+            summary = self._summary_of(run)
+            total += self._left_of(run[-1]) * count_in(summary, locate(summary), lower, upper)
         if not total and self.outside == self._count:
             raise NoDataError("no data yet within the declared bounds")
         return total
@@ -223,7 +228,8 @@ class Window(StreamView):
         if (summary := cache.get(key)) is None:
             with cache.fitting:
                 if (summary := cache.get(key)) is None:
-                    summary = summarise(self._joined(parts), self._source.shape)
+                    shape = self._source.shape  # leaves much finer than a slot's would count no better
+                    summary = summarise(self._joined(parts), shape, 2 * shape.allowance.slot.cells)
                     cache.put(key, summary, parts[0].earliest, lambda: summary.nbytes)
         return cast(Summary, summary)
 

@@ -60,9 +60,10 @@ def read_values(schema: Columns, values: Any, what: str) -> Floats:
     numbers = read_numbers(values, what)
     if numbers.shape != (len(axes),):
         raise InputError(f"{what} needs one number for each of {len(axes)} columns, but has shape {numbers.shape}")
-    for axis, number, value in zip(axes, numbers, np.atleast_1d(np.array(values, dtype=object)), strict=True):
-        if np.isnan(number) and value is not None:
-            raise InputError(f"{what} is NaN for column {name_of(schema, axis)}; None leaves a column open")
+    given = np.array(values, dtype=object).ravel()
+    for at in np.flatnonzero(np.isnan(numbers)).tolist():
+        if given[at] is not None:
+            raise InputError(f"{what} is NaN for column {name_of(schema, axes[at])}; None leaves a column open")
     out[axes] = numbers
     return out
 

@@ -1,6 +1,8 @@
 """The finest cells of a summary, read without smoothing."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -8,12 +10,15 @@ from scipy.special import expit
 from pavestream.errors import InputError
 from pavestream.numerics.arrays import Floats, Ints, frozen
 from pavestream.numerics.blas import one_blas_thread
-from pavestream.numerics.jit import kernel
+from pavestream.numerics.jit import inline, kernel
+from pavestream.numerics.shape import fit_shape, shape_moments, window
 from pavestream.query.grain import Grain
 from pavestream.schema import Schema
-from pavestream.summary.cells import GRAIN, LOW, WEIGHT, hull, select_axes
-from pavestream.summary.cut import BOTH, LEFT, RIGHT, cut
+from pavestream.summary.cells import GRAIN, LOW, WEIGHT, hull, select_axes, spread
+from pavestream.summary.cut import reshape
+from pavestream.summary.lattice import STEP
 from pavestream.summary.summary import Summary
+from pavestream.summary.tree import Nodes
 
 _BLOCK = 256  # rows
 _CLEAR = 3.0  # standard errors
@@ -49,8 +54,28 @@ class Cells:
         return len(self.weight)
 
 
+class Located(NamedTuple):
+    """The leaves of a summary's sampled and pending points, which are the same for every box."""
+
+    count_then: int
+    sample: Nodes
+    pending: Nodes
+
+    @property
+    def nbytes(self) -> int:
+        return self.sample.nbytes + self.pending.nbytes
+
+
+def locate(summary: Summary) -> Located:
+    paving, nowhere = summary.paving if summary.sample.threshold else None, np.empty(0, np.uint32)
+    found = (
+        paving.locate(frozen(rows.view()[0])) if paving else nowhere for rows in (summary.sample.rows, summary.pending)
+    )
+    return Located(summary.totals.count, *found)
+
+
 @one_blas_thread
-def count_in(summary: Summary, lower: Floats, upper: Floats) -> float:
+def count_in(summary: Summary, located: Located, lower: Floats, upper: Floats) -> float:
     """The weight in a closed box. It is exact while the sample is the whole stream.
 
     A leaf that the box cuts is divided by its own model. The sample then shows how far those models are off, and
@@ -66,11 +91,12 @@ def count_in(summary: Summary, lower: Floats, upper: Floats) -> float:
     axes, shares = _bounded(box), np.empty(len(summary.cells))
     cells, frame = select_axes(summary.cells, summary.dim, axes), paving.frame[axes]
     sides = np.array([lower[axes], upper[axes], *Grain(frame, {}).widened(lower[axes], upper[axes])])
-    _shares_in(cells, frame, sides, shares, np.empty((2, cells.shape[1])), np.empty((3, len(axes))))
-    total = float(cells[:, WEIGHT].sum() + pending_weights.sum())
-    sampled, waited = (shares.take(paving.locate(frozen(points))) for points in (sample, pending))
+    masses = cells[:, WEIGHT].copy()
+    _shares_in(cells, frame, sides, shares, np.empty((3, len(axes))))
+    total = float(masses.sum() + pending_weights.sum())
+    sampled, waited = shares.take(located.sample), shares.take(located.pending)
     unpaved, weights = pending_weights @ waited, weights / total
-    paved = float(cells[:, WEIGHT] @ shares)
+    paved = float(masses @ shares)
     errors = weights * (_inside(sample, box) - sampled)
     # The errors of pending points are in the sample too, but are known, and already counted.
     error = errors.sum() - (waiting - unpaved) / total
@@ -82,9 +108,10 @@ def count_in(summary: Summary, lower: Floats, upper: Floats) -> float:
     return min(max(paved + total * float(correction), 0.0) + waiting, total)
 
 
+@one_blas_thread
 def weight_in(points: Floats, weights: Floats, box: Floats) -> float:
     """That of the points (n, d) in the closed box (d, 2)."""
-    return float(np.einsum("i,i", weights, _inside(points, box)))
+    return float(weights @ _inside(points, box))
 
 
 def _bounded(box: Floats) -> Ints:
@@ -109,29 +136,38 @@ def _strike(points: Floats, axes: Ints, box: Floats, marks: Floats) -> None:
 
 
 @kernel
-def _shares_in(cells: Floats, frame: Floats, sides: Floats, shares: Floats, pieces: Floats, work: Floats) -> None:
-    """`sides` has the box's two corners, and the same moved off rounded values."""
+def _shares_in(cells: Floats, frame: Floats, sides: Floats, shares: Floats, work: Floats) -> None:
+    """`sides` has the box's two corners, and the same moved off rounded values. The cells are used up."""
     dim = len(frame)
     for leaf, cell in enumerate(cells):
         low, high = hull(cell, dim)
         meets, inside = True, True
         for j in range(dim):
-            meets &= (high[j] >= min(sides[0, j], sides[2, j])) & (low[j] <= max(sides[1, j], sides[3, j]))
+            meets &= (high[j] >= sides[2, j]) & (low[j] <= sides[3, j])
             inside &= (low[j] >= sides[0, j]) & (high[j] <= sides[1, j])
-        shares[leaf] = meets
-        if inside or not meets:
-            continue
-        piece, other = pieces[0], pieces[1]
-        for i in range(len(cell)):
-            piece[i] = cell[i]
-        for j in range(dim):
-            side = cut(piece, other, frame, j, sides[2, j], 0.0, work)
-            if side == BOTH:
-                piece, other = other, piece
-            if side == LEFT or cut(piece, other, frame, j, np.nextafter(sides[3, j], np.inf), 0.0, work) == RIGHT:
-                meets = False
-                break
-        shares[leaf] = meets * piece[WEIGHT] / cell[WEIGHT]
+        share = 1.0 if meets or inside else 0.0
+        for j in range(0 if inside else dim):
+            if share and (low[j] < sides[2, j] or high[j] > sides[3, j]):
+                share *= _narrow(cell, j, frame[j, STEP], sides[2, j], sides[3, j], work)
+        shares[leaf] = share
+
+
+@inline
+def _narrow(cell: Floats, axis: int, step: float, lower: float, upper: float, work: Floats) -> float:
+    """The share of a cell between two planes. Its moments become those of that part."""
+    lows, highs = hull(cell, work.shape[1])
+    low, width = lows[axis], highs[axis] - lows[axis]
+    mean, deviation = spread(cell, work.shape[1], axis, step)
+    bottom, top = (-step / 2 - mean) / deviation, (width + step / 2 - mean) / deviation
+    start, stop = window(bottom, top)
+    start, stop = max(start, (lower - low - mean) / deviation), min(stop, (upper - low - mean) / deviation)
+    if not start < stop:
+        return 0.0
+    slope, curvature, likelihood = fit_shape(bottom, top)
+    log_area, shift, variance = shape_moments(slope, curvature, start, stop)
+    scale = deviation / width
+    reshape(cell, axis, cell[WEIGHT], shift * scale, max(variance * scale**2 - (step / width) ** 2 / 12, 0.0), work)
+    return min(math.exp(log_area + likelihood + curvature / 2), 1.0)
 
 
 def finest_cells(summary: Summary, schema: Schema, axes: list[int]) -> Cells:

@@ -16,7 +16,7 @@ LEFT, RIGHT, BOTH = range(3)
 
 
 @kernel
-def _reshape(cell: Floats, axis: int, weight: float, shift: float, variance: float, work: Floats) -> None:
+def reshape(cell: Floats, axis: int, weight: float, shift: float, variance: float, work: Floats) -> None:
     """Give a cell a new weight, and move its mean and set its variance on one axis, in hull coordinates."""
     dim = work.shape[1]
     sums, products = moments(cell, dim)
@@ -50,7 +50,7 @@ def _trim(cell: Floats, axis: int, plane: float, step: float, side: int, work: F
     mean = moments(cell, dim)[0][axis] / cell[WEIGHT]
     inside = min(max(mean, 0.0), 1.0)
     if inside != mean or covariance(cell, dim, axis, axis) > inside * (1 - inside) + 1e-9:
-        _reshape(cell, axis, cell[WEIGHT], inside - mean, inside * (1 - inside), work)
+        reshape(cell, axis, cell[WEIGHT], inside - mean, inside * (1 - inside), work)
 
 
 @kernel
@@ -81,7 +81,7 @@ def cut(cell: Floats, right: Floats, frame: Floats, axis: int, plane: float, lea
             scale = deviation / width
             for i, half in enumerate((cell, right)):
                 variance = max(halves[i][2] * scale**2 - (step / width) ** 2 / 12, 0.0)
-                _reshape(half, axis, weights[i], halves[i][1] * scale, variance, work)
+                reshape(half, axis, weights[i], halves[i][1] * scale, variance, work)
                 _trim(half, axis, plane, step, LEFT + i, work)
             return BOTH
     side = LEFT if share > 0.5 else RIGHT

@@ -75,8 +75,9 @@ def _paved_anew(
     return guide.paving.leaves.cells, guide
 
 
-def summarise(part: Part, shape: Shape) -> Summary:
+def summarise(part: Part, shape: Shape, most_leaves: float = np.inf) -> Summary:
     contents, summary = _contents(part, shape), _new_summary(shape)
+    summary.budget = summary.budget._replace(leaves=int(min(summary.budget.leaves, most_leaves)))
     summary.totals = totals_of([part], part.latest, None)
     summary.sample = _draw(contents, summary.budget.sample, _seed(part, shape))
     summary.pave(frozen(contents.points), frozen(contents.weights))
