@@ -35,6 +35,7 @@ from pavestream.query.reorder import is_gaussian, reorder
 _SLACK = 1e-9  # standard deviations
 _BLOCK = 96  # draws of one term that go through its axes together, so that the work vectorises
 _NO_CUT = 8.5  # standard deviations of a plain Gaussian
+_SMOOTH = 0.03  # roughness of a reordered term that moves under about a thousandth of its mass
 
 
 class Box(NamedTuple):
@@ -47,7 +48,7 @@ class Box(NamedTuple):
 
 class _Work(NamedTuple):
     wanted: Bools  # (d,)
-    orders: Ints  # (3, d): the axes in the new order, those in the old, and those that the box cuts
+    orders: Ints  # (3, d): the axes in the new order, those in the old, and those that are cut or wanted
     proposal: Floats
     rows: Floats  # (3, d): the box's two sides in the term's coordinates, and each axis's urgency
     matrices: Floats
@@ -147,15 +148,21 @@ def _draw(
             base += math.log(term[field(j, SCALE)]) if box.given[j] else 0.0
         if moved:
             reorder(term, work.orders[0, :steps], work.proposal, work.matrices)
-        aims = work.matrices[
-            : 0 if moved or len(axes) or box.given[0] else _aim(term, steps, len(uniforms.table), work)
-        ]
+        aimed = 0
+        if not (moved or box.given[0]) and len(axes) <= len(uniforms.table) < steps:
+            aimed, enough = _aim(term, steps, len(uniforms.table), work)
+            if enough:
+                for i in range(aimed):
+                    work.orders[0, i] = work.orders[2, i]
+                moved, steps = True, aimed
+            if enough or len(axes):  # aiming doubles the cost of a draw, which pays only for a mass
+                aimed = 0
         proposal, size = (work.proposal, steps) if moved else (term, dim)
         while row < end:
             totals = logs[row : min(row + _BLOCK, end)]
             totals.fill(base)
-            if len(aims):
-                fill_along(uniforms, aims, row, work.draws[:steps], work.lanes[1, : len(totals)])
+            if aimed:
+                fill_along(uniforms, work.matrices[:aimed], row, work.draws[:steps], work.lanes[1, : len(totals)])
             else:
                 used = 0
                 for j in work.orders[0, :steps]:
@@ -175,18 +182,20 @@ def _draw(
 
 
 @kernel
-def _aim(term: Floats, steps: int, even: int, work: _Work) -> int:
-    """If the axes outnumber the even uniforms, find the few directions among them that move the cut ones.
+def _aim(term: Floats, steps: int, even: int, work: _Work) -> tuple[int, bool]:
+    """Where the axes outnumber the even uniforms, find the few directions that move the cut and the wanted ones.
 
-    They are left in `work.matrices`, and counted.
+    They are left in `work.matrices`, and counted. Also says whether the term on those axes alone, which is left in
+    `work.proposal`, can stand for the whole.
     """
     count = 0
-    for j in range(steps if steps > even else 0):
-        if _is_cut(term, work.rows, j) and count < even:
+    for j in range(steps):
+        if (work.wanted[j] or _is_cut(term, work.rows, j)) and count < even:
             work.orders[2, count], count = j, count + 1
-    if count:
-        reorder(term, work.orders[2, :count], work.proposal, work.matrices)
-    return count
+    if not count:
+        return 0, False
+    roughness = reorder(term, work.orders[2, :count], work.proposal, work.matrices)
+    return count, roughness < _SMOOTH and work.orders[2, count - 1] == steps - 1
 
 
 @kernel

@@ -61,8 +61,9 @@ def reorder(term: Floats, order: Ints, out: Floats, work: Floats) -> float:
         for j in range(dim):
             noise[j], inverse[i, j] = j == axis, j == i
         for j in range(axis, -1, -1):
+            by, pull = term[coupling(dim, j, 0) :], noise[j] * term[residual(dim, j)]
             for k in range(j):
-                noise[k] += noise[j] * term[coupling(dim, j, k)] * term[residual(dim, j)]
+                noise[k] += pull * by[k]
             noise[j] *= math.sqrt(term[residual(dim, j)])
         for earlier in range(i):
             shared = 0.0
@@ -87,8 +88,13 @@ def reorder(term: Floats, order: Ints, out: Floats, work: Floats) -> float:
             inverse[i, j] /= math.sqrt(variance)
         roughness = max(roughness, 1 - min(old / variance, variance / old))
     finish_term(out, kept, log_mass(term, dim))
-    departure = 0.0  # from a plain Gaussian
+    largest = total = (
+        0.0  # of the axes' departures from a plain Gaussian; in the total, as far as the kept ones see them
+    )
     for j in range(dim):
-        own = term[field(j, CURVATURE)] - 1 / term[residual(dim, j)]
-        departure = max(departure, abs(term[field(j, SLOPE)]) + abs(own))
-    return roughness * min(2 * departure, 1.0)
+        departure = abs(term[field(j, SLOPE)]) + abs(term[field(j, CURVATURE)] - 1 / term[residual(dim, j)])
+        seen = 0.0
+        for i in range(kept):
+            seen = max(seen, 1.0 if order[i] == j else abs(noises[i, j]))
+        largest, total = max(largest, departure), total + seen * departure
+    return roughness * min(2 * min(largest, total), 1.0)
