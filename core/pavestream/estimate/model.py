@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from pavestream.estimate import terms
-from pavestream.estimate.terms import coupling, field
+from pavestream.estimate.terms import coupling, dot, field
 from pavestream.numerics.arrays import Floats
-from pavestream.numerics.jit import inline, kernel, vector_kernel
+from pavestream.numerics.jit import inline, kernel
 from pavestream.numerics.shape import GAUSSIAN_LOG_LIKELIHOOD, fit_shape, shape_moments, window
 from pavestream.summary.cells import EPSILON, GRAIN, WEIGHT, covariance, hull, spread
 from pavestream.summary.lattice import FINEST, GAP, STEP
@@ -28,12 +28,12 @@ _CAUTION = 1.25  # nats charged for each fitted parameter
 
 @kernel
 def fit_cell(cell: Floats, frame: Floats, box: Floats, term: Floats, work: Floats) -> tuple[float, float]:
-    """Fit `term` to a cell, with weight 1.
+    """Fit `term` to a cell, with weight 1, but for the couplings: those are left to `couple`, as scores need none.
 
     Returns the log-likelihood expected of a fresh point, and by how much the cell's own points exceed that.
 
     `box` comes in as the space that the cell may fill, and leaves with its empty margins cut off.
-    `work` is scratch of shape (2 d + 1, d).
+    `work` is from `scratch`.
     """
     dim = len(frame)
     size = max(cell[WEIGHT] / cell[GRAIN], 1.0)
@@ -108,7 +108,7 @@ def _mass(slope: float, curvature: float, likelihood: float, start: float, stop:
     return math.exp(shape_moments(slope, curvature, start, stop)[0] + likelihood + curvature / 2)
 
 
-@vector_kernel
+@kernel
 def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Floats) -> tuple[float, float]:
     """Regress each axis on the earlier ones, and return the gain over independent Gaussians, and its optimism.
 
@@ -117,30 +117,26 @@ def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Flo
     """
     dim = len(frame)
     low, high = hull(cell, dim)
-    factor, inverse, standard = work[:dim], work[dim : 2 * dim], work[2 * dim]
+    factor, standard, trusts = work[:dim], work[2 * dim], work[2 * dim + 1]
     ridge = dim / (size + dim) * math.exp(-size / (4 * dim))  # matters only with few points for each axis
-    gain = optimism = 0.0
     for j in range(dim):
         standard[j] = (high[j] - low[j]) * term[field(j, terms.SCALE)] * math.sqrt((1 - ridge) * (1 + 1 / size))
-        # One more row of the correlations' Cholesky factor, and the regression that it stands for.
-        residual = 1.0
-        for k in range(j):
-            value = covariance(cell, dim, j, k) * standard[j] * standard[k] if size >= _FEWEST else 0.0
-            for i in range(k):
-                value -= factor[j, i] * factor[k, i]
-            factor[j, k] = value / factor[k, k]
-            residual -= factor[j, k] ** 2
-            inverse[j, k] = 0.0
+    gain = optimism = 0.0
+    for j in range(dim):
+        # One more column of the correlations' Cholesky factor. Its entries do not wait for each other, as a row's do.
+        row = factor[j, :j]
+        residual = 1 - dot(row, row)
         if not residual > -1e-3:  # cuts have left moments that no points could have
-            for k in range(j):
-                factor[j, k] = 0.0
+            row.fill(0.0)
             residual = 1.0
         if residual < 1e-10 + 4 * ridge:  # a function of the earlier axes, up to its column's resolution
             residual = min(max((frame[j, GAP] * term[field(j, terms.SCALE)]) ** 2 / 12, residual, 1e-10), 1.0)
         factor[j, j] = math.sqrt(residual)
-        for k in range(j):
-            for i in range(k + 1):
-                inverse[j, i] += factor[j, k] * inverse[k, i]
+        for k in range(j + 1, dim):
+            factor[k, j] = 0.0
+            if size >= _FEWEST:
+                correlation = covariance(cell, dim, k, j) * standard[j] * standard[k]
+                factor[k, j] = (correlation - dot(row, factor[k])) / factor[j, j]
 
         used = min(_CAUTION * j * (1 - ridge) ** 2 / size, 0.9)  # share of the points that the fit uses up
         unexplained = min(residual / (1 - used), 1.0)
@@ -151,13 +147,27 @@ def _join_axes(cell: Floats, frame: Floats, size: float, term: Floats, work: Flo
         shaped = term[field(j, terms.WIDTH)] * (1 - (1 - variance) ** 2)
         gain, optimism = gain + shaped - math.log(variance) / 2, optimism + trust * used
         term[field(j, terms.CURVATURE)] += 1 / variance - 1
-        term[terms.residual(dim, j)] = variance
-        for k in range(j):
-            term[coupling(dim, j, k)] = trust * inverse[j, k] / variance
-            inverse[j, k] /= -factor[j, j]
-        inverse[j, j] = 1 / factor[j, j]
+        term[terms.residual(dim, j)], trusts[j] = variance, trust
     return gain, optimism
 
 
+@kernel
+def couple(term: Floats, work: Floats) -> None:
+    """Finish a term, from the Cholesky factor that `fit_cell` has left in `work`."""
+    dim = work.shape[1]
+    factor, inverse, trusts = work[:dim], work[dim : 2 * dim], work[2 * dim + 1]
+    for j in range(dim):
+        row = inverse[j]
+        row.fill(0.0)
+        for k in range(j):
+            by, earlier = factor[j, k], inverse[k]
+            for i in range(k + 1 if by else 0):
+                row[i] += by * earlier[i]
+        for k in range(j):
+            term[coupling(dim, j, k)] = trusts[j] * row[k] / term[terms.residual(dim, j)]
+            row[k] /= -factor[j, j]
+        row[j] = 1 / factor[j, j]
+
+
 def scratch(dim: int) -> Floats:
-    return np.empty((2 * dim + 1, dim))
+    return np.empty((2 * dim + 2, dim))

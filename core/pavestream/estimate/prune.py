@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pavestream.estimate.model import BOTTOM, DEVIATION, FEWEST_IN_ATOM, TOP, fit_cell, scratch
+from pavestream.estimate.model import BOTTOM, DEVIATION, FEWEST_IN_ATOM, TOP, couple, fit_cell, scratch
 from pavestream.estimate.terms import term_size
 from pavestream.numerics.arrays import Bools, Floats, Ints
 from pavestream.numerics.jit import kernel
@@ -117,3 +117,4 @@ def _fit_terms(
 ) -> None:
     for i, node in enumerate(ends):
         _, optimism[i] = fit_cell(cells[node], frame, boxes[node], terms[i], work)
+        couple(terms[i], work)

@@ -43,7 +43,7 @@ def residual(dim: int, axis: int) -> int:
 
 
 @vector_kernel
-def _dot(one: Floats, other: Floats) -> float:
+def dot(one: Floats, other: Floats) -> float:
     total = 0.0
     for k in range(len(one)):
         total += one[k] * other[k]
@@ -55,7 +55,7 @@ def slope_given(term: Floats, dim: int, j: int, z: Floats) -> float:
     """The slope of factor j, given the earlier axes."""
     slope = term[field(j, SLOPE)]
     if j >= _LONG:
-        return float(slope + _dot(z[:j], term[coupling(dim, j, 0) :]))
+        return float(slope + dot(z[:j], term[coupling(dim, j, 0) :]))
     for k in range(j):
         slope += term[coupling(dim, j, k)] * z[k]
     return float(slope)

@@ -5,6 +5,7 @@ The map takes those on, and leaves the model only the dependence between the col
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,14 @@ from scipy import special
 from pavestream.numerics.arrays import Bools, Floats, Ints, frozen
 from pavestream.numerics.jit import kernel
 from pavestream.numerics.normal import upper_tail
-from pavestream.numerics.search import BLOCK, Places, column_quantiles, count_below
+from pavestream.numerics.search import BLOCK, Places, count_below
+from pavestream.numerics.threads import in_chunks
 
 _MOST_CANDIDATES = 2048
 _FEWEST_BETWEEN = 8  # effective points between two candidate knots
 _SIGNIFICANT = 1.3  # Kolmogorov's statistic at which a piece is divided
 _FARTHEST = 1e305
+_PIECE_NUMBERS = 1 << 16  # that one thread maps at a time
 
 
 class Warp(NamedTuple):
@@ -41,9 +44,13 @@ class Warp(NamedTuple):
         return self._mapped(self.scores, self.values, scores, axes)[0]
 
     def _mapped(self, source: Floats, target: Floats, points: Floats, axes: Ints) -> tuple[Floats, Floats]:
-        out, logs, size = np.empty(points.shape), np.zeros(len(points)), min(len(points), BLOCK)
-        scratch = np.empty(size), np.empty(size, np.uint32)
-        _map(Warp(source, target, *self[2:]), axes, frozen(np.ascontiguousarray(points)), out, logs, scratch)
+        warp, points = Warp(source, target, *self[2:]), frozen(np.ascontiguousarray(points))
+        out, logs = np.empty(points.shape), np.zeros(len(points))
+
+        def job(rows: slice) -> None:
+            _map(warp, axes, points[rows], out[rows], logs[rows], (np.empty(BLOCK), np.empty(BLOCK, np.uint32)))
+
+        in_chunks(job, len(points), max(_PIECE_NUMBERS // len(axes), BLOCK))
         return out, logs
 
 
@@ -52,13 +59,13 @@ def fit_warp(points: Floats, shares: Floats, size: float) -> Warp:
     return _packed([_knots(column, shares, size) for column in np.ascontiguousarray(points.T)])
 
 
-def matched(warp: Warp, draws: Floats) -> Warp:
-    """The warp whose scores follow the margins of (n, d) draws instead of the normal.
+def matched(warp: Warp, quantiles: Callable[[Floats], Floats]) -> Warp:
+    """The warp whose scores follow other margins than the normal. `quantiles` gives theirs at k shares, as (d, k).
 
     It is unchanged near its ends and beyond them, so declared bounds keep their scores.
     """
     normal, knots = np.linspace(-2.5, 2.5, 33), []
-    for j, wanted in enumerate(column_quantiles(draws, special.ndtr(normal))):
+    for j, wanted in enumerate(quantiles(special.ndtr(normal))):
         values, scores = warp.values[j, : warp.sizes[j]], warp.scores[j, : warp.sizes[j]]
         first, last = scores[0] + np.array([0, 0.05]), scores[-1] - np.array([0.05, 0])
         inside = (np.minimum(normal, wanted) > first[1] + 0.1) & (np.maximum(normal, wanted) < last[0] - 0.1)

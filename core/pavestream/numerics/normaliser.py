@@ -16,6 +16,7 @@ from pavestream.numerics.shape import falling_exp
 
 _PIECES = 256
 _NEGLIGIBLE = -20.0  # log height of a side whose tail no longer counts
+_WHOLE = math.sqrt(-2 * _NEGLIGIBLE)  # standard deviations from the mode to such a side
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
@@ -59,8 +60,10 @@ def bent(curvature: float, low: float, high: float) -> float:
 @inline
 def shape_integral(slope: float, curvature: float, width: float, low: float, high: float) -> tuple[float, float]:
     """Returns (peak, area), where the integral is exp(peak) * width * area and width is |curvature|^-1/2."""
-    at_low, at_high = low * (slope - curvature * low / 2), high * (slope - curvature * high / 2)
     fall_low, fall_high = (curvature * low - slope) * width, (curvature * high - slope) * width
+    if min(-fall_low, fall_high) > _WHOLE:
+        return 0.5 * (slope * width) ** 2, _ROOT_TWO_PI
+    at_low, at_high = low * (slope - curvature * low / 2), high * (slope - curvature * high / 2)
     # Mirror the shape so that its higher side comes first; both falls are then measured away from that side.
     mirrored = at_high > at_low
     near, far = (at_high, at_low) if mirrored else (at_low, at_high)

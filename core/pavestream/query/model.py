@@ -1,6 +1,7 @@
 """Choosing the model that all queries read: a fit to the columns as they are, or to their normal scores."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from pavestream.numerics.chance import generator
 from pavestream.numerics.jit import kernel
 from pavestream.numerics.search import BLOCK, Places, column_quantiles, count_below
 from pavestream.query.grain import Grain, atoms_of, off_grid
-from pavestream.query.section import Section, joined_clouds
+from pavestream.query.section import Section
 from pavestream.summary.grow import Leaves
 from pavestream.summary.lattice import GAP, LOWER, STEP, UPPER
 from pavestream.summary.summary import Summary
@@ -53,7 +54,7 @@ def fit_model(summary: Summary, leaves: Leaves, frame: Floats, groups: Ints) -> 
         return plain
     evidence = _without_ties(fitted.evidence, frame, atoms)
     for draws in (_GLANCE, _CLOSE_LOOK):
-        misfit = _worst_margin(_draws(fitted.product, draws), evidence)
+        misfit = _worst_margin(fitted.product, draws, evidence)
         if misfit < _TOLERATED + _NOISE * math.sqrt((1 + math.log(dim) / 3) * (1 / size + 0.5 / _CLOSE_LOOK)):
             return plain
         if misfit > 2 * _GROSS:
@@ -68,20 +69,23 @@ def fit_model(summary: Summary, leaves: Leaves, frame: Floats, groups: Ints) -> 
     gain = evidence.shares @ (warped.product.logpdf(scores) + log_slopes - plain.product.logpdf(evidence.points))
     if not gain - warped.optimism + fitted.optimism - warp.sizes.sum() / size > -_WORTH * max(misfit - _GROSS, 0):
         return plain
-    warp = matched(warp, _draws(warped.product, _CLOSE_LOOK))
+    if any(len(factor.terms) > 1 for factor in warped.product.factors):  # a lone term has normal margins already
+        warp = matched(warp, partial(_quantiles, warped.product, _CLOSE_LOOK))
     return Model(warped.product, warp, grown[1], Grain(frame, atoms | caps))
 
 
-def _draws(product: Product, size: int) -> Floats:
-    dim = sum(len(factor.axes) for factor in product.factors)
-    sections = [Section(factor, np.full(len(factor.axes), np.nan)) for factor in product.factors]
-    return joined_clouds(sections, size, np.arange(dim))
+def _quantiles(product: Product, draws: int, shares: Floats) -> Floats:
+    """Of each axis; shape (d, k)."""
+    found = np.empty((sum(len(factor.axes) for factor in product.factors), len(shares)))
+    for factor in product.factors:
+        found[factor.axes] = column_quantiles(Section(factor, np.full(len(factor.axes), np.nan)).cloud(draws), shares)
+    return found
 
 
-def _worst_margin(draws: Floats, evidence: Evidence) -> float:
+def _worst_margin(product: Product, draws: int, evidence: Evidence) -> float:
     """The largest difference between the shares of the model and of the sample below any value."""
     shares = np.arange(1, 64) / 64
-    marks, masses = np.ascontiguousarray(column_quantiles(draws, shares)), np.zeros((draws.shape[1], 64))
+    marks, masses = _quantiles(product, draws, shares), np.zeros((evidence.points.shape[1], 64))
     _add_by_bin(frozen(evidence.points), evidence.shares, marks, masses, np.empty(BLOCK), np.empty(BLOCK, np.uint32))
     return float(np.abs(masses.cumsum(axis=1)[:, :-1] - shares).max())
 
