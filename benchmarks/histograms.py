@@ -1,11 +1,12 @@
 """Measure the histograms' errors and speed, and how well stand-ins replace a stream's points.
 
-python -m benchmarks.histograms [errors speed real] [--data DIR] [--seed N]
+python -m benchmarks.histograms [errors intervals speed real] [--data DIR] [--seed N]
 """
 
 import time
 
 import numpy as np
+from scipy import stats
 
 from benchmarks.accuracy import MILLION
 from benchmarks.densities import l1_error
@@ -27,19 +28,28 @@ def named(method: str, options: dict) -> str:
 
 
 def errors(rng, _):
-    heading("d", "bounds", "method", "leaves", "L1", "converged", "truth within the 95% interval")
+    heading("d", "bounds", "method", "leaves", "L1", "converged")
     for dim in (2, 5):
         fresh = rng.normal(size=(MILLION // 2, dim))
         truth = -(fresh**2).sum(axis=1) / 2 - dim / 2 * np.log(2 * np.pi)
         for bounded in (True, False):
             stream = gaussian(dim, bounded, rng)
             for method, options in FITS if bounded else FITS[-1:]:
-                histogram, chains = stream.histogram(method, **options), ["", ""]
-                if histogram.diagnostics:
-                    (lower, upper), some = histogram.interval(fresh[:2000]), np.exp(truth[:2000])
-                    chains = [histogram.diagnostics.converged, f"{((lower < some) & (some < upper)).mean():.0%}"]
+                histogram = stream.histogram(method, **options)
+                converged = histogram.diagnostics.converged if histogram.diagnostics else ""
                 found = f"{histogram.leaves:,}", l1_error(histogram.logpdf(fresh), truth)
-                row(dim, "[-6, 6]" if bounded else "none", named(method, options), *found, *chains)
+                row(dim, "[-6, 6]" if bounded else "none", named(method, options), *found, converged)
+
+
+def intervals(rng, _):
+    heading("d", "points", "truth within `interval`", "its width over the truth", "truth within `cell_interval`")
+    for dim, size in ((2, MILLION), (5, MILLION), (2, 1000), (5, 30_000), (5, 1000), (10, 30_000)):
+        stream, fresh = DensityStream(), rng.normal(size=(2000, dim))
+        stream.update(rng.normal(size=(size, dim)))
+        histogram, truth = stream.histogram("posterior"), stats.norm.pdf(fresh).prod(axis=1)
+        ends = histogram.interval(fresh), histogram.cell_interval(fresh)
+        own, cells = (f"{((lower < truth) & (truth < upper)).mean():.0%}" for lower, upper in ends)
+        row(dim, f"{size:,}", own, f"{np.median(np.ptp(ends[0], axis=0) / truth):.1f}", cells)
 
 
 def speed(rng, _):
@@ -87,4 +97,4 @@ def _histogram(points: np.ndarray, data: np.ndarray, memory: int = 2**27) -> His
 
 
 if __name__ == "__main__":
-    run_tables(__doc__, errors, speed, real)
+    run_tables(__doc__, errors, intervals, speed, real)

@@ -47,7 +47,7 @@ def test_the_mean_and_its_intervals_are_the_exact_ones(small):
     histogram = fed(points, bounds=BOX, units=1).histogram("posterior", steps=1_000_000)
     densities = np.array([reference.density(cells, CENTRES) for cells in pavings])
     np.testing.assert_allclose(histogram.pdf(CENTRES), chances @ densities, rtol=0.02, atol=1e-4)
-    lower, upper = histogram.interval(CENTRES, 0.8)
+    lower, upper = histogram.cell_interval(CENTRES, 0.8)
     for at, low, high in zip(CENTRES, lower, upper, strict=True):
         cells = [next(c for c in each if ((at > c[0]) & (at < c[1])).all()) for each in pavings]
         count, volume = np.array([(len(cell[2]), reference.volume(cell)) for cell in cells]).T
@@ -55,6 +55,16 @@ def test_the_mean_and_its_intervals_are_the_exact_ones(small):
         if low:
             assert chances @ stats.binom.sf(count - 1, 60, (low * volume).clip(max=1)) == pytest.approx(0.1, abs=0.01)
     assert np.array(histogram.interval([[9, 9]])).tolist() == [[0], [0]]
+
+
+@pytest.mark.parametrize(("dim", "widest"), [(1, 0.4), (2, 0.9), (4, 2.5)])
+def test_intervals_hold_the_density_at_the_point(dim, widest):
+    at = normal(300, dim, 99)
+    truth = stats.norm.pdf(at).prod(axis=1)
+    ends = [fed(normal(20_000, dim, seed)).histogram("posterior").interval(at) for seed in range(8)]
+    lower, upper = np.swapaxes(ends, 0, 1)  # the level is a mean over samples
+    assert ((lower < truth) & (truth < upper)).mean() > 0.94
+    assert np.median((upper - lower) / truth) < widest
 
 
 def test_gaussian_points_hold_at_about_200_leaves():

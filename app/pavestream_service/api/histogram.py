@@ -1,4 +1,4 @@
-"""Histograms: their leaves, and their density with its credible interval at some points."""
+"""Histograms: their leaves, and their density with its interval at some points."""
 
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NotRequired
@@ -36,7 +36,7 @@ class Asked(options.Options):
     steps: int | float | None = Field(None, description="Of each chain after burn-in, at least.")
     seconds: float | None = Field(None, description=f"After which the chains stop. By default, {HISTOGRAM_SECONDS}.")
     cells: bool | None = Field(None, description="List the leaves. By default, only without points.")
-    level: float = Field(0.95, gt=0, lt=1, description="Of the credible intervals at points.")
+    level: float = Field(0.95, gt=0, lt=1, description="Of the intervals at points.")
     format: Literal["json", "paving"] = Field("json", description="`paving` answers a `MappedPaving` as bytes.")
 
 
@@ -70,7 +70,7 @@ class FittedHistogram(Basis):
     diagnostics: NotRequired[Chains]
     cells: NotRequired[HistogramCells]
     density: NotRequired[Annotated[list[float], Field(description="At each point.")]]
-    lower: NotRequired[Annotated[list[float], Field(description="The credible interval's lower end at each point.")]]
+    lower: NotRequired[Annotated[list[float], Field(description="The interval's lower end at each point.")]]
     upper: NotRequired[list[float]]
 
 
@@ -82,7 +82,7 @@ _ANSWERS: dict[str, Any] = {"response_model": FittedHistogram, "responses": {200
 @router.get("/{name}/histogram", **_ANSWERS, openapi_extra=takes(*_PARAMETERS))
 @router.post("/{name}/histogram", **_ANSWERS, openapi_extra=takes(*_PARAMETERS, body=ROWS, required=False))
 async def histogram(request: Request) -> Response:
-    """A histogram on a regular paving: its leaves, or its density at some points with credible intervals.
+    """A histogram on a regular paving: its leaves, or its density at some points with intervals.
 
     A JSON body may hold the options too, with `points` or alone.
     """

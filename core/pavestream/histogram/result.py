@@ -55,6 +55,9 @@ class Histogram(MappedPaving):
         if not abs(self.integral() - 1) < 1e-9:
             raise InputError("the volumes of the cells lie beyond float64: rescale the columns, or declare bounds")
         self._parent, self._count, self._leaves = nodes["parent"].copy(), nodes["count"].copy(), leaves
+        depth = self._share * nodes["depth"]
+        sum_down(nodes, depth, 1.0)
+        self._axes, self._usual_depth = tree.axes, depth[leaves]
         self.exact, self.counts = points.exact, frozen(self._count[leaves] * points.unit)
 
     @classmethod
@@ -62,17 +65,48 @@ class Histogram(MappedPaving):
         return MappedPaving._of(mapped, schema, error)
 
     def interval(self, points: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The lower and upper ends of a credible interval for the density at each of m points; shapes (m,).
+        """The lower and upper ends of an interval for the density at each of m points; shapes (m,).
 
-        It allows for the choice of the paving, in an average, and for the noise in the count of the point's cell.
+        It is `cell_interval`, widened by how much the density varies within the cell.
+        """
+        queries = self.schema.queries(points)
+        (lower, upper), density = self.cell_interval(queries, level), self.pdf(queries)
+        with np.errstate(all="ignore"):
+            reach = special.ndtri((1 + level) / 2) * self._variation(queries, density)
+            below, above = (np.exp(np.hypot(np.log(end / density), reach)) for end in (lower, upper))
+            return np.where(density > 0, density / below, 0.0), np.where(
+                density > 0, np.nan_to_num(density * above), upper
+            )
+
+    def cell_interval(self, points: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The ends of a credible interval for the mean density of each point's cell; shapes (m,).
+
+        It allows for the choice of the paving, in an average, and for the noise in the cell's count.
         """
         share = read_share(level, "level", ends=False)
-        found = self._mapped.partition.look_up(self.schema.queries(points), np.arange(1.0, self.leaves + 1))
-        leaves, back = np.unique(found.astype(np.int64) - 1, return_inverse=True)  # -1 is outside the root
+        leaves, back = np.unique(self._leaf_at(self.schema.queries(points)), return_inverse=True)
         parts = in_chunks(lambda some: self._mass_interval(leaves[some], share), len(leaves), _LEAVES_AT_ONCE)
         with np.errstate(all="ignore"):
             lower, upper = np.where(leaves >= 0, np.hstack(parts) / self.volume[leaves], 0.0)[:, back]
         return lower, upper
+
+    def _leaf_at(self, points: Floats) -> Ints:
+        """-1 is outside the root."""
+        return self._mapped.partition.look_up(points, np.arange(1.0, self.leaves + 1)).astype(np.int64) - 1
+
+    def _variation(self, points: Floats, density: Floats) -> Floats:
+        """The standard deviation of the log density in a cell of the usual depth, from the slopes to the next cells."""
+        depths, squares = np.rint(self._usual_depth[self._leaf_at(points)]).astype(np.int64), np.zeros(len(points))
+        one_point = np.exp2(depths - np.log2(np.ptp(self.root, axis=1)).sum()) / self._count[0]
+        for axis in np.unique(self._axes[: depths.max(initial=0)]):
+            low, high = self.root[axis]
+            width, moved = np.ldexp(high - low, -np.flatnonzero(self._axes == axis).searchsorted(depths)), points.copy()
+            for beside in (points[:, axis] - width, points[:, axis] + width):
+                moved[:, axis] = beside
+                there = self._mapped.partition.look_up(frozen(moved), self.values)
+                rise = np.log((there + one_point) / (density + one_point))
+                squares += np.where((low <= beside) & (beside <= high), rise**2, 0)
+        return np.sqrt(squares / 2 / 12)  # the mean of two sides; a place in a cell has a variance of 1/12
 
     def _mass_interval(self, leaves: Ints, level: float) -> Floats:
         """Quantiles of a mixture over each leaf's ancestors, of the betas that bound a binomial share."""
