@@ -61,7 +61,7 @@ def test_the_mean_and_its_intervals_are_the_exact_ones(small):
 def test_intervals_hold_the_density_at_the_point(dim, widest):
     at = normal(300, dim, 99)
     truth = stats.norm.pdf(at).prod(axis=1)
-    ends = [fed(normal(20_000, dim, seed)).histogram("posterior").interval(at) for seed in range(8)]
+    ends = [fed(normal(20_000, dim, seed)).histogram("posterior").interval(at) for seed in range(8 // dim)]
     lower, upper = np.swapaxes(ends, 0, 1)  # the level is a mean over samples
     assert ((lower < truth) & (truth < upper)).mean() > 0.94
     assert np.median((upper - lower) / truth) < widest

@@ -99,7 +99,7 @@ async def drift(request: Request) -> Response:
     while await requests.registry(request).workers.compare.run(lambda: _take_turn(coming, steps)):
         if await request.is_disconnected():
             break
-    return reply([*map(_step_row, steps)] if asked.format == "rows" else Series(steps=[*map(_stepped, steps)]))
+    return reply([*map(_step_row, steps)] if asked.format == "rows" else {"steps": [*map(_stepped, steps)]})
 
 
 async def _other_side(request: Request, asked: CompareOptions, view: StreamView) -> StreamView:
@@ -126,49 +126,22 @@ def _take_turn(coming: Iterator[Step], steps: list[Step]) -> bool:
     return False
 
 
-def _apart(found: Distance) -> Apart:
-    return Apart(
-        total_variation=found.total_variation,
-        hellinger=found.hellinger,
-        standard_error=found.standard_error,
-        p_value=found.p_value,
-        significant=found.significant,
-        columns=list(found.columns),
-    )
+def _apart(found: Distance) -> dict[str, Any]:
+    return {name: getattr(found, name) for name in Apart.__annotations__}
 
 
-def _compared(found: Comparison, view: StreamView, other: StreamView) -> Compared:
-    body: Compared = {
-        **_apart(found),
-        "marginals": list(found.marginals),
-        "pairs": [list(pair) for pair in found.pairs],
-        "gained": [*map(_moved, found.gained)],
-        "lost": [*map(_moved, found.lost)],
-        **source.basis(view),
-        "other": source.basis(other),
-    }
+def _compared(found: Comparison, view: StreamView, other: StreamView) -> dict[str, Any]:
+    body: dict[str, Any] = _apart(found) | {"marginals": found.marginals, "pairs": found.pairs}
+    body |= {"gained": [*map(_moved, found.gained)], "lost": [*map(_moved, found.lost)]}
+    body |= {**source.basis(view), "other": source.basis(other)}
     if grid := found.grid:
-        drawn = Map(
-            columns=list(grid.axes),
-            edges=[each.tolist() for each in grid.edges],
-            mass=written(grid.mass),
-            other_mass=written(grid.other_mass),
-            change=written(grid.change),
-        )
-        return Mapped(**body, grid=drawn)
+        body["grid"] = {"columns": grid.axes, "edges": [each.tolist() for each in grid.edges]}
+        body["grid"] |= {name: written(getattr(grid, name)) for name in ("mass", "other_mass", "change")}
     return body
 
 
-def _moved(region: Region) -> Moved:
-    return Moved(
-        box={str(axis): list(sides) for axis, sides in region.box.items()},
-        lower=list(region.lower),
-        upper=list(region.upper),
-        mass=region.mass,
-        other_mass=region.other_mass,
-        change=region.change,
-        text=str(region),
-    )
+def _moved(region: Region) -> dict[str, Any]:
+    return vars(region) | {"change": region.change, "text": str(region)}
 
 
 def _comparison_rows(found: Comparison) -> list[dict[str, Any]] | msgspec.Raw:
@@ -180,9 +153,8 @@ def _comparison_rows(found: Comparison) -> list[dict[str, Any]] | msgspec.Raw:
     ]
 
 
-def _stepped(step: Step) -> Stepped:
-    own, other = (Basis(count=each.count, start=each.start, end=each.end) for each in (step.window, step.other))
-    return {**own, **_apart(step), "other": other, "finished": step.finished}
+def _stepped(step: Step) -> dict[str, Any]:
+    return {**step.window._asdict(), **_apart(step), "other": step.other._asdict(), "finished": step.finished}
 
 
 def _step_row(step: Step) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from pavestream import Histogram
 from pavestream.histogram import METHODS
 from pavestream_service.api import histogram_limits, options, requests, source
-from pavestream_service.api.models import Basis, column_names, reply, written
+from pavestream_service.api.models import Basis, reply, written
 from pavestream_service.api.openapi import BINARY, COLUMNS, POINT, ROWS, takes
 from pavestream_service.api.points import optional_points
 from pavestream_service.formats.media import JSON
@@ -102,7 +102,7 @@ async def histogram(request: Request) -> Response:
         if points is not None:
             found["density"] = fitted.pdf(points).tolist()
             found["lower"], found["upper"] = (ends.tolist() for ends in fitted.interval(points, asked.level))
-        return reply(found | source.basis(fitted))
+        return reply(found)
 
     return await histogram_limits.pool(request, [keywords]).run(answer)
 
@@ -123,27 +123,15 @@ async def _json_object(request: Request) -> dict[str, Any] | None:
     return None
 
 
-def _described(fitted: Histogram) -> FittedHistogram:
-    found = FittedHistogram(
-        method=fitted.method,
-        columns=column_names(fitted.schema),
-        root=fitted.root.tolist(),
-        leaves=fitted.leaves,
-        exact=fitted.exact,
-        count=fitted.count,
-    )
+def _described(fitted: Histogram) -> dict[str, Any]:
+    found = {name: getattr(fitted, name) for name in ("method", "columns", "leaves", "exact")}
     if fitted.diagnostics:
-        chains: Any = {name: getattr(fitted.diagnostics, name) for name in Chains.__annotations__}
-        found["diagnostics"] = chains
-    return found
+        found["diagnostics"] = {name: getattr(fitted.diagnostics, name) for name in Chains.__annotations__}
+    return found | {"root": fitted.root.tolist(), **source.basis(fitted)}
 
 
-def _cells(fitted: Histogram) -> HistogramCells:
+def _cells(fitted: Histogram) -> dict[str, Any]:
     advice = "Ask for fewer with m or k, or for the density at points, or add cells=false."
     histogram_limits.check_listing(fitted.leaves, fitted.dim, advice)
-    return HistogramCells(
-        lower=written(fitted.lower),
-        upper=written(fitted.upper),
-        density=written(fitted.values),
-        weight=written(fitted.counts),
-    )
+    arrays = {"lower": fitted.lower, "upper": fitted.upper, "density": fitted.values, "weight": fitted.counts}
+    return {name: written(each) for name, each in arrays.items()}

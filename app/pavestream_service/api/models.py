@@ -1,7 +1,7 @@
 """The shapes of requests and replies.
 
-Replies are typed dictionaries: mypy checks them, pydantic documents them, and msgspec writes them, with
-`null` for a number that is not finite.
+Replies are typed dictionaries: pydantic documents them, the tests hold replies to that description, and msgspec
+writes them, with `null` for a number that is not finite.
 """
 
 from collections.abc import Iterable

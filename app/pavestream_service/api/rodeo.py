@@ -1,12 +1,15 @@
 """The rodeo: at some points, or without any for the whole stream."""
 
+from typing import Any
+
+import numpy as np
 from fastapi import Request, Response
 from pydantic import Field
 
 from pavestream import Estimate, GlobalRodeoResult, RodeoOptions, RodeoResult
 from pavestream.numerics.arrays import Floats
 from pavestream_service.api import options, requests, source
-from pavestream_service.api.models import GlobalRodeo, Rodeos, column_names, reply, written
+from pavestream_service.api.models import GlobalRodeo, Rodeos, reply, written
 from pavestream_service.api.openapi import COLUMNS, POINT, ROWS, takes
 from pavestream_service.api.points import check_count, optional_points
 from pavestream_service.errors import TooLargeError
@@ -56,13 +59,8 @@ async def rodeo(request: Request) -> Response:
     queries = None if table is None else estimate.schema.queries(table.points, table.columns)
     seconds = _admit(estimate, queries, variant)
 
-    def answer() -> Response:
-        if queries is None:
-            return reply(_of_stream(estimate.rodeo(**asked), estimate) | source.basis(estimate))
-        return reply(_at_points(estimate.rodeo(queries, **asked), estimate) | source.basis(estimate))
-
     pool = registry.workers.rodeo if seconds <= LIGHT_RODEO_SECONDS else registry.workers.heavy_rodeo
-    return await pool.run(answer)
+    return await pool.run(lambda: reply(_written(estimate.rodeo(queries, **asked), estimate)))
 
 
 def _admit(estimate: Estimate, queries: Floats | None, variant: RodeoOptions) -> float:
@@ -86,34 +84,14 @@ def _admit(estimate: Estimate, queries: Floats | None, variant: RodeoOptions) ->
     return seconds
 
 
-def _at_points(result: RodeoResult, estimate: Estimate) -> Rodeos:
-    found = Rodeos(
-        bandwidths=result.bandwidths.tolist(),
-        relevant=result.relevant.tolist(),
-        relevant_columns=result.relevant_columns,
-        log_density=result.logpdf.tolist(),
-        effective_size=result.effective_size.tolist(),
-        outside=result.outside.tolist(),
-        point_mass=result.point_mass.tolist(),
-        uncertain=result.uncertain.tolist(),
-        columns=column_names(estimate.schema),
-        count=estimate.count,
-    )
-    if result.paths is not None:
-        found["paths"] = [written(path) for path in result.paths]
-    return found
-
-
-def _of_stream(result: GlobalRodeoResult, estimate: Estimate) -> GlobalRodeo:
-    found = GlobalRodeo(
-        bandwidths=result.bandwidths.tolist(),
-        relevant=result.relevant.tolist(),
-        relevant_columns=result.relevant_columns,
-        effective_size=float(result.effective_size),
-        uncertain=bool(result.uncertain),
-        columns=column_names(estimate.schema),
-        count=estimate.count,
-    )
-    if result.path is not None:
+def _written(result: RodeoResult | GlobalRodeoResult, estimate: Estimate) -> dict[str, Any]:
+    arrays = ["bandwidths", "relevant", "effective_size", "uncertain"]
+    found: dict[str, Any] = {"relevant_columns": result.relevant_columns, "columns": estimate.schema.columns}
+    if isinstance(result, RodeoResult):
+        arrays += ["outside", "point_mass"]
+        found["log_density"] = result.logpdf.tolist()
+        if result.paths is not None:
+            found["paths"] = [written(path) for path in result.paths]
+    elif result.path is not None:
         found["path"] = written(result.path)
-    return found
+    return {name: np.asarray(getattr(result, name)).tolist() for name in arrays} | found | source.basis(estimate)

@@ -115,11 +115,8 @@ async def _describe(stream: Stream, during: source.Range = source.WHOLE, moments
             seed=summary.seed,
         )
         if summary.bucket or summary.half_life:
-            found["bucket"], found["retention"], found["half_life"] = (
-                summary.bucket,
-                summary.retention,
-                summary.half_life,
-            )
+            found["bucket"], found["retention"] = summary.bucket, summary.retention
+            found["half_life"] = summary.half_life
             found["clock"], found["expired"] = summary.clock, summary.expired
             found["start"], found["end"] = view.span or (None, None)
         return reply(found)

@@ -119,9 +119,7 @@ def _serving(settings: Settings) -> Iterator[None]:
 @click.option("--columns", metavar="A,B", help="The columns to read. Default: the stream's, or all with numbers.")
 @click.option("--weights", metavar="COLUMN", help="The column that holds each row's weight.")
 @click.option("--time", metavar="COLUMN", help="The column that holds each row's time. Default: the time of arrival.")
-@click.option("--bucket", metavar="SPAN", help="The width of a new stream's time buckets. Default with --time: 1m.")
-@click.option("--retention", metavar="SPAN", help="How long a new stream keeps its buckets.")
-@click.option("--half-life", metavar="SPAN", help="The age at which a point of a new stream weighs half.")
+@options.timing(" Default with --time: 1m.")
 def ingest(name: str, files: tuple[Path, ...], url: str, key: str | None, **options: str | None) -> None:
     """Add the rows of files to the stream NAME.
 

@@ -40,6 +40,16 @@ def time_range(prefix: str = "") -> Decorator:
     )
 
 
+def timing(bucket: str = "") -> Decorator:
+    return together(
+        click.option(
+            "--bucket", metavar="SPAN", help=f"The width of a new stream's time buckets, such as 15m.{bucket}"
+        ),
+        click.option("--retention", metavar="SPAN", help="How long it keeps them."),
+        click.option("--half-life", metavar="SPAN", help="The age at which its points weigh half."),
+    )
+
+
 server = together(
     click.option(
         "--url",
@@ -62,7 +72,7 @@ points = together(
     click.option("--point", "listed", metavar="1,2", multiple=True, help="A point, in place of files. Repeatable."),
 )
 histogram = together(
-    click.option("--method", default="seb", help="seb, average, mde or posterior."),
+    click.option("--method", default="seb", help="seb, carving, average, mde or posterior."),
     click.option("-k", "k", type=float, help="Leaves that weigh more are split."),
     click.option("-m", "m", type=int, help="The most leaves."),
 )
@@ -74,8 +84,6 @@ settings = together(
     click.option("--bounds", metavar="JSON", callback=_json, help="A pair for each column: [[0, null], [0, 1]]."),
     click.option("--units", metavar="JSON", callback=_json, help="One number, or one for each column: [1, 60]."),
     click.option("--memory", metavar="BYTES", type=int, help="The summary's budget. Default: 64 MiB."),
-    click.option("--bucket", metavar="SPAN", help="The width of a time bucket, such as 15m."),
-    click.option("--retention", metavar="SPAN", help="How long buckets are kept."),
-    click.option("--half-life", metavar="SPAN", help="The age at which a point weighs half."),
+    timing(),
     click.option("--seed", type=int, default=0, help="For the sample."),
 )

@@ -18,7 +18,7 @@ from pavestream.mapped.algebra import PavedFunction
 from pavestream.mapped.overlay import Mapped, NoRoomError
 from pavestream.mapped.paving import MappedPaving
 from pavestream.numerics.arrays import Floats, frozen, within
-from pavestream.query.arguments import read_axes, read_box
+from pavestream.query.arguments import read_axes, read_box, read_given
 from pavestream.schema import Schema
 
 _MOST_STEPS = 64  # that one result keeps, which bounds its memory and the cost of a look-up
@@ -102,16 +102,12 @@ class Deferred(MappedPaving):
         return operate(self._function, parts, *self._limits)
 
     def slice(self, given: Mapping[Any, float]) -> Any:
+        values, free = read_given(self.schema, given, "slice")
+        by_axis = {axis: value for axis, value in enumerate(values) if axis not in free}  # an operand may have no names
         with suppress(InputError):  # as when the slice misses one operand's root
-            parts = [each if isinstance(each, Real) else each.slice(self._by_axis(given)) for each in self._operands]
+            parts = [each if isinstance(each, Real) else each.slice(by_axis) for each in self._operands]
             return operate(self._function, parts, *self._limits)
         return super().slice(given)
-
-    def _by_axis(self, given: Any) -> Any:
-        """An operand may have no names."""
-        if not isinstance(given, Mapping):
-            return given
-        return dict(zip(read_axes(self.schema, list(given)), given.values(), strict=True))
 
     def _subtracted(self) -> list[MappedPaving] | None:
         """The two pavings whose difference is the first operand, if that is so."""

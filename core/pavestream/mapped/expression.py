@@ -69,7 +69,7 @@ class Expression:
                     result = operate(_FUNCTIONS[name], [result, *rest], tolerance, max_leaves)
                 else:
                     field = _METHODS[name]
-                    result = getattr(result, name)(*([by_column(result, node[field])] if field else []))
+                    result = getattr(result, name)(*([_by_column(result, node[field])] if field else []))
             return result
 
         found: MappedPaving = value(self._tree)
@@ -132,7 +132,7 @@ def _paved(node: dict[str, Any], tolerance: float, max_leaves: int, before_step:
     )
 
 
-def by_column(paving: MappedPaving, argument: Any) -> Any:
+def _by_column(paving: MappedPaving, argument: Any) -> Any:
     """The keys of a JSON object are text, so one of digits that names no column is an index."""
     if not isinstance(argument, dict):
         return argument

@@ -155,8 +155,6 @@ class MappedPaving(PavedFunction):
         """Scaled to integrate to one."""
         return self.combine(np.divide, self._total)
 
-    normalized = normalised
-
     def marginal(self, columns: Any) -> Self:
         """The integral over all but these columns, which are given by name or index, in the order wanted."""
         kept = read_marginal(self.schema, columns)
