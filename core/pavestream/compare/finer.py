@@ -70,8 +70,8 @@ def _stand_ins(sides: tuple[Side, Side], rows: int) -> tuple[Side, Side]:
         assert paved
         cells = paved.cells()
         counts = np.diff(np.rint((cells[:, WEIGHT] / cells[:, WEIGHT].sum()).cumsum() * rows), prepend=0).astype(int)
-        random, drawn = generator(9, key), np.empty((counts.sum(), len(frame)))
+        random, drawn = generator(9, key), np.empty((len(frame), counts.sum()))
         stand_ins(cells[counts > 0], counts[counts > 0], (points, weights), frame, random, drawn)
-        return Side(random.permutation(drawn), np.ones(len(drawn)))
+        return Side(random.permutation(drawn.T), np.ones(drawn.shape[1]))
 
     return draw(0), draw(1)
