@@ -29,6 +29,11 @@ def frozen(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
     return view
 
 
+def compact(values: Floats) -> Floats:
+    """Contiguous values, or the one value of a broadcast array."""
+    return values if values.strides[0] else values[:1]
+
+
 def sum_by(groups: NDArray[Any], values: Floats, least: int = 0) -> Floats:
     """The sum of the values in each group, for at least so many groups."""
     return np.asarray(np.bincount(groups, values, least), np.float64)

@@ -4,11 +4,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from pavestream.numerics.arrays import Bools, Singles
 from pavestream.numerics.jit import kernel
+from pavestream.numerics.vectors import arrays_of, call, vector_at
 
 LANES = 16
 
@@ -18,30 +18,23 @@ def compress(source: Singles, kept: Bools, target: Singles) -> None:
     """Copy source[kept] to the start of `target`, which needs room for LANES more. All three are contiguous."""
     count, whole = 0, len(kept) - len(kept) % LANES
     for start in range(0, whole, LANES):
-        count += _compress_vector(source, kept, start, target, count)
+        count += _compress_vector(source, kept, target, start, count)
     for i in range(whole, len(kept)):
         target[count] = source[i]
         count += kept[i]
 
 
-def _typed(_: Any, source: Any, kept: Any, start: Any, target: Any, count: Any) -> Any:
+def _typed(_: Any, source: Any, kept: Any, target: Any, _start: Any, _count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def vector_at(array: int, offset: int, element: Any) -> Any:
-            data = context.make_array(signature.args[array])(context, builder, values[array]).data
-            return builder.bitcast(builder.gep(data, [values[offset]]), ir.VectorType(element, LANES).as_pointer())
-
-        floats, marks = (
-            builder.load(vector_at(k, 2, each), align=1) for k, each in enumerate((ir.FloatType(), ir.IntType(8)))
-        )
+        (source, kept, target), (start, count) = arrays_of(context, builder, signature, values, 3), values[3:]
+        floats, marks = (builder.load(vector_at(builder, each.data, start, LANES), align=1) for each in (source, kept))
         mask = builder.icmp_unsigned("!=", marks, marks.type(None))
-        shape = ir.FunctionType(floats.type, [floats.type, mask.type, floats.type])
-        pack = cgutils.get_or_insert_function(builder.module, shape, f"llvm.experimental.vector.compress.v{LANES}f32")
-        builder.store(
-            builder.call(pack, [floats, mask, floats.type(ir.Undefined)]), vector_at(3, 4, ir.FloatType()), align=1
-        )
+        name = f"experimental.vector.compress.v{LANES}f32"
+        packed = call(builder, name, floats.type, floats, mask, floats.type(ir.Undefined))
+        builder.store(packed, vector_at(builder, target.data, count, LANES), align=1)
         return builder.zext(builder.ctpop(builder.bitcast(mask, ir.IntType(LANES))), ir.IntType(64))
 
-    return types.int64(source, kept, types.int64, target, types.int64), generate
+    return types.int64(source, kept, target, types.int64, types.int64), generate
 
 
 _compress_vector: Any = intrinsic(_typed)

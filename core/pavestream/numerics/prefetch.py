@@ -9,6 +9,12 @@ from numba.extending import intrinsic
 
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.jit import inline
+from pavestream.numerics.vectors import call
+
+
+def emit_prefetch(builder: Any, data: Any, index: Any) -> None:
+    address = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
+    call(builder, "prefetch.p0", ir.VoidType(), address, *map(cgutils.int32_t, (0, 3, 1)))  # read, keep close, data
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -16,11 +22,7 @@ def prefetch(_context: Any, array: Any, index: Any) -> Any:
     """Start loading the element at a flat index."""
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep close, data
+        emit_prefetch(builder, context.make_array(array)(context, builder, arguments[0]).data, arguments[1])
 
     return types.void(array, types.intp), emit
 

@@ -21,9 +21,7 @@ _own = threading.local()
 
 def in_chunks(job: Callable[[slice], _Result], count: int, size: int) -> list[_Result]:
     """The results of `job` on successive slices of range(count), of which there is at least one."""
-    if count <= size:
-        return [job(slice(0, count))]
-    return together([partial(job, slice(start, min(start + size, count))) for start in range(0, count, size)])
+    return together([partial(job, slice(start, min(start + size, count))) for start in range(0, count or 1, size)])
 
 
 def together(jobs: Sequence[Callable[[], _Result]]) -> list[_Result]:
@@ -31,6 +29,8 @@ def together(jobs: Sequence[Callable[[], _Result]]) -> list[_Result]:
 
     The caller does the first. Each thread takes the next when it is free, so a busy core delays little.
     """
+    if len(jobs) == 1:
+        return [jobs[0]()]
     results: list[Any] = [None] * len(jobs)
     left = list(range(len(jobs) - 1, 0, -1))
 

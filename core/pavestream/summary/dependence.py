@@ -5,6 +5,7 @@ from scipy import special
 
 from pavestream.numerics.arrays import Bools, Floats, Ints, Singles
 from pavestream.numerics.chance import generator
+from pavestream.numerics.threads import WORTH_SHARING, in_chunks
 
 PLAIN = -1
 _FEWEST = 200  # rows, below which the tests could tell nothing
@@ -12,6 +13,7 @@ _FALSE_ALARM = 1e-3  # chance that any test of a sample fails by luck
 _LEAST_FLAT = 0.26  # standard deviation over range: 0.29 for a uniform column, and under 0.23 for a Gaussian one
 _ORDERS = 16
 _BINS = 128
+_AT_ONCE = 4096  # rows, whose basis then stays in the cache
 
 
 def group_axes(columns: Floats) -> Ints:
@@ -22,12 +24,18 @@ def group_axes(columns: Floats) -> Ints:
     dim, size = columns.shape
     if size < _FEWEST:
         return np.zeros(dim, np.int64)
-    random = generator()
-    quantiles, ordered = np.empty(columns.shape, np.float32), np.empty(columns.shape)
-    for axis, values in enumerate(columns):
-        order = random.permutation(size)  # breaks ties at random
-        order = order[np.argsort(values[order])]
-        quantiles[axis, order], ordered[axis] = (np.arange(size) + 0.5) / size, values[order]
+    quantiles, ordered, levels = np.empty(columns.shape, np.float32), np.sort(columns), (np.arange(size) + 0.5) / size
+
+    def rank(axes: slice) -> None:
+        for axis in range(dim)[axes]:
+            if (ordered[axis, 1:] > ordered[axis, :-1]).all():
+                order = np.argsort(columns[axis])
+            else:
+                order = generator(axis).permutation(size)  # breaks ties at random
+                order = order[np.argsort(columns[axis, order])]
+            quantiles[axis][order] = levels
+
+    in_chunks(rank, dim, WORTH_SHARING // size + 1)
     linked = _linked(quantiles) | np.eye(dim, dtype=bool)
     labels = np.arange(dim)
     while (labels != (labels := np.where(linked, labels, dim).min(axis=1))).any():
@@ -58,8 +66,12 @@ def _linked(quantiles: Singles) -> Bools:
     """Neyman's smooth test on each pair of axes. Low orders find a weak trend, and high ones a fine pattern."""
     dim, size = quantiles.shape
     orders = int(max(2, min(128 // dim, np.sqrt(size) / 3, _ORDERS)))
-    basis = _cosines(quantiles, orders).reshape(dim * orders, size)
-    energy = ((basis @ basis.T) ** 2 / size).reshape(dim, orders, dim, orders)
+
+    def products(rows: slice) -> Singles:
+        basis = _cosines(quantiles[:, rows], orders).reshape(dim * orders, -1)
+        return basis @ basis.T
+
+    energy = (np.sum(in_chunks(products, size, _AT_ONCE), axis=0) ** 2 / size).reshape(dim, orders, dim, orders)
     linked = np.zeros((dim, dim), bool)
     tried = {1, 2, min(4, orders), orders}
     for order in tried:

@@ -7,6 +7,7 @@ import numpy as np
 from pavestream.numerics.arrays import Floats, Ints
 from pavestream.numerics.chance import generator
 from pavestream.numerics.resolution import CONSTANT_WIDTH, resolution
+from pavestream.numerics.threads import WORTH_SHARING, in_chunks
 from pavestream.summary.cells import EPSILON
 from pavestream.summary.dependence import PLAIN
 from pavestream.summary.lattice import BULK_HIGH, BULK_LOW, FINEST, GAP, LOG_UNIT, LOWER, ORIGIN, STEP, UPPER
@@ -39,10 +40,14 @@ def choose_frame(
 
     `everything` holds arrays (n, d) of the pending points and the corners of the cells.
     """
-    ordered = np.sort(columns, axis=1)
-    frame = np.ones((len(columns), UPPER + 1))
+    ordered, frame = columns.copy(), np.ones((len(columns), UPPER + 1))
     frame[:, [LOWER, UPPER]] = bounds
-    frame[:, [STEP, ORIGIN, GAP]] = [resolution(values) for values in ordered]
+
+    def measure(axes: slice) -> None:
+        ordered[axes].sort()
+        frame[axes, [STEP, ORIGIN, GAP]] = [resolution(values) for values in ordered[axes]]
+
+    in_chunks(measure, len(columns), WORTH_SHARING // columns.shape[1] + 1)
     tail = int(ordered.shape[1] * _OUTSIDE_BULK / (2 * len(ordered)))
     frame[:, [BULK_LOW, BULK_HIGH]] = ordered[:, [tail, -1 - tail]]
     for axis in np.flatnonzero(frame[:, GAP] == 0):  # constant in the sample, which may have missed rare values

@@ -4,15 +4,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pavestream.numerics.arrays import Floats
+from pavestream.numerics.arrays import Floats, int64
 from pavestream.numerics.jit import kernel
 from pavestream.summary.lattice import BULK_HIGH, BULK_LOW, LOG_UNIT, lattice, plane_below
 from pavestream.summary.tree import Nodes
 from pavestream.summary.walk import NO_LEAF, Routes
 
 MAX_DIM = 12  # beyond this, a grid that fits in the cache is too coarse to save steps
-ENTRIES_PER_LEAF = 8
+_ENTRIES_PER_LEAF = 32
 
 
 class Jump(NamedTuple):
@@ -23,10 +24,11 @@ class Jump(NamedTuple):
 def build_jump(routes: Routes, frame: Floats) -> Jump:
     dim = len(frame)
     grid = np.array([np.zeros(dim), np.zeros(dim), np.ones(dim)])
-    if dim <= MAX_DIM:
-        _refine(grid, frame, frame[:, [BULK_LOW, BULK_HIGH]].tolist(), ENTRIES_PER_LEAF * len(routes.leaf) // 2)
+    if dim > MAX_DIM:
+        return Jump(grid, np.zeros(1, np.uint32))
+    _refine(grid, frame, frame[:, [BULK_LOW, BULK_HIGH]].tolist(), _ENTRIES_PER_LEAF * len(routes.leaf) // 2)
     stops = np.zeros(int(grid[2].prod()) + 1, np.uint32)
-    _fill(routes, grid, stops, np.zeros(dim))
+    _fill(routes, grid, stops, np.empty((len(routes.leaf) // 2 + 2, 2 * dim + 1), np.int32))
     return Jump(grid, stops)
 
 
@@ -51,20 +53,45 @@ def _refine(grid: Floats, frame: Floats, bulk: list[list[float]], room: int) -> 
 
 
 @kernel
-def _fill(routes: Routes, grid: Floats, stops: Nodes, index: Floats) -> None:
-    for entry in range(len(stops) - 1):
-        at = np.uint32(0)
-        while routes.leaf[at] == NO_LEAF:
-            stop = routes.stops[at]
-            across = (stop.plane - grid[0, stop.axis]) * grid[1, stop.axis] - index[stop.axis]
-            if grid[1, stop.axis] == 0 or 1e-9 < across < 1 - 1e-9:
-                break
-            at = np.uint32(stop.left + (across < 0.5))
-        stops[entry] = at
-        for j in range(len(index) - 1, -1, -1):
-            index[j] = index[j] + 1 if index[j] + 1 < grid[2, j] else 0
-            if index[j]:
-                break
+def _fill(routes: Routes, grid: Floats, stops: Nodes, waiting: NDArray[np.int32]) -> None:
+    """Take boxes of the grid down the tree. A row of the stack `waiting` has a box's two corners, and its stop."""
+    dim, top = grid.shape[1], 0
+    for j in range(dim):
+        waiting[0, j], waiting[0, dim + j] = 0, grid[2, j]
+    waiting[0, -1] = 0
+    while top >= 0:
+        box, at = waiting[top], int64(waiting[top, -1])
+        stop = routes.stops[at]
+        if routes.leaf[at] != NO_LEAF or grid[1, stop.axis] == 0:
+            _fill_box(grid, box, at, stops)
+            top -= 1
+            continue
+        low, high = box[stop.axis], box[dim + stop.axis]
+        across = min(max((stop.plane - grid[0, stop.axis]) * grid[1, stop.axis], low), high)
+        below, above = int(np.floor(across + 1e-9)), int(np.ceil(across - 1e-9))
+        if below < above:  # the plane runs through these cells
+            box[stop.axis], box[dim + stop.axis] = below, above
+            _fill_box(grid, box, at, stops)
+        top -= 1
+        for child, start, end in ((stop.left + 1, above, int64(high)), (stop.left + 0, int64(low), below)):
+            if start < end:
+                top += 1
+                for j in range(2 * dim):
+                    waiting[top, j] = box[j]
+                waiting[top, stop.axis], waiting[top, dim + stop.axis], waiting[top, -1] = start, end, child
+
+
+@kernel
+def _fill_box(grid: Floats, box: NDArray[np.int32], at: int, stops: Nodes) -> None:
+    dim, lines = grid.shape[1], 1
+    for j in range(dim - 1):
+        lines *= box[dim + j] - box[j]
+    for line in range(lines):
+        entry, rest = 0, line
+        for j in range(dim - 1):
+            rest, step = divmod(rest, box[dim + j] - box[j])
+            entry = (entry + box[j] + step) * int(grid[2, j + 1])
+        stops[entry + box[dim - 1] : entry + box[2 * dim - 1]] = at
 
 
 @kernel
@@ -85,4 +112,6 @@ def first_stops(jump: Jump, points: Floats, work: Floats, stops: Nodes) -> None:
             cell = np.floor((column[i] - start) * density)
             entries[i] = entries[i] * count + (cell if (cell >= 0) & (cell < count) else beyond)
     for i in range(len(points)):
-        stops[i] = table[np.uint32(np.int32(min(entries[i], beyond)))]
+        stops[i] = np.int32(min(entries[i], beyond))
+    for i in range(len(points)):
+        stops[i] = table[stops[i]]

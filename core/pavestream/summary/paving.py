@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats, Ints
-from pavestream.numerics.threads import CORES, WORTH_SHARING, in_chunks
-from pavestream.summary.absorb import absorb, locate, new_states
+from pavestream.numerics.arrays import Floats, Ints, compact
+from pavestream.numerics.threads import CORES, WORTH_SHARING, together
+from pavestream.summary.absorb import absorb, is_few
 from pavestream.summary.grow import Leaves
 from pavestream.summary.jump import build_jump
+from pavestream.summary.locate import locate, new_states
 from pavestream.summary.tree import Nodes
 from pavestream.summary.walk import lay_out
 
-_LEAST_PIECE = 8192  # rows that one thread locates at a time
 _OVERFULL = 6.0  # times the fullest leaf when the paving was grown
 
 
@@ -34,23 +34,23 @@ class Paving:
     def locate(self, points: Floats) -> Nodes:
         """The leaf of each point."""
         found = np.empty(len(points), np.uint32)
-        piece = WORTH_SHARING // points.shape[1]
-        in_chunks(lambda rows: locate(self._finder, points[rows], found[rows]), len(points), max(piece, _LEAST_PIECE))
+        together([partial(locate, self._finder, points, found, new_states(len(points)))] * _threads(points))
         return found
 
     def absorb(self, points: Floats, weights: Floats) -> Ints:
-        """Add the points that their leaves have room for, and return the rows of the others.
-
-        Each core takes a range of the leaves, which then stays in its cache.
-        """
-        rows, count = (points, weights, np.empty(len(points), np.uint32)), len(self.leaves.cells)
+        """Add the points that their leaves have room for, and return the rows of the others."""
+        found = np.empty(len(points), np.uint32)
+        threads = 1 if is_few(len(points), len(self.leaves.cells)) else _threads(points)
+        rows = points, compact(weights), found, new_states(len(points))
         leaves = self.leaves.cells, self.leaves.ranks, self.frame, _OVERFULL * self.leaves.fullest
-        cores = min(CORES, points.size // WORTH_SHARING + 1)
-        take = partial(absorb, self._finder, leaves, rows, new_states(len(points)))
-        refused = in_chunks(lambda own: take((own.start, own.stop)), count, -(-count // cores))
-        return refused[0] if len(refused) == 1 else np.sort(np.concatenate(refused))
+        refused = together([partial(absorb, self._finder, leaves, rows, (own, threads)) for own in range(threads)])
+        return np.sort(np.concatenate(refused)) if threads > 1 or len(refused[0]) > 1 else refused[0]
 
     def copy(self) -> "Paving":
         twin = copy.copy(self)
         twin.leaves = self.leaves._replace(cells=self.leaves.cells.copy())
         return twin
+
+
+def _threads(points: Floats) -> int:
+    return min(CORES, points.size // WORTH_SHARING + 1)

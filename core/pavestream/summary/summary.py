@@ -20,7 +20,7 @@ from pavestream.summary.totals import Totals
 
 _CHUNK = 1 << 17  # rows handled at once, which bounds scratch memory
 _SURVEYED = 8192  # rows of the sample from which the frame is chosen
-_ONES = frozen(np.ones(_CHUNK))
+_ONES = np.broadcast_to(1.0, _CHUNK)  # which take the memory of one
 
 
 class Summary:

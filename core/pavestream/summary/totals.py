@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats, Ints
+from pavestream.numerics.arrays import Floats, Ints, compact
 from pavestream.numerics.jit import kernel, vector_kernel
 from pavestream.numerics.prefetch import prefetch
 
-_BLOCK = 240  # not a power of two, which would make the columns collide in the cache
+_BLOCK = 256
+_LINE = 8  # values in a line of the cache
 
 
 class Totals:
@@ -27,8 +28,8 @@ class Totals:
 
     def add(self, points: Floats, weights: Floats) -> None:
         dim = points.shape[1]
-        scratch = np.empty((dim + 2, min(len(points), _BLOCK))), np.empty((dim + 2, dim))
-        self.weight = _add(self.weight, self.mean_parts, self.lower_covariance, points, weights, scratch)
+        scratch = _columns(dim + 2, min(len(points), _BLOCK)), np.empty((dim + 2, dim))
+        self.weight = _add(self.weight, self.mean_parts, self.lower_covariance, points, compact(weights), scratch)
         self.count += len(points)
 
     def merge(self, other: "Totals", axes: Ints) -> None:
@@ -43,6 +44,14 @@ class Totals:
         self.count += other.count
 
 
+def _columns(count: int, length: int) -> Floats:
+    """Scratch whose rows start on lines of the cache, and lie an odd number of lines apart so as not to collide."""
+    if length < _BLOCK:
+        return np.empty((count, length))
+    space = np.empty(count * (_BLOCK + _LINE) + _LINE)
+    return space[-space.ctypes.data // 8 % _LINE :][: len(space) - _LINE].reshape(count, -1)
+
+
 @vector_kernel
 def _add(
     weight: float,
@@ -52,16 +61,22 @@ def _add(
     weights: Floats,
     scratch: tuple[Floats, Floats],
 ) -> float:
-    """Two passes over each block, which is laid out by column so that the sums vectorise."""
+    """Two passes over each block, which is laid out by column so that the sums vectorise.
+
+    One weight may stand for all.
+    """
     dim, (columns, moments) = points.shape[1], scratch
     shares, weighted, block_mean, block_covariance = columns[dim], columns[dim + 1], moments[:2], moments[2:]
     for start in range(0, len(points), _BLOCK):
         block, block_weights = points[start : start + _BLOCK], weights[start : start + _BLOCK]
-        size, block_weight = len(block), 0.0
-        for i in range(size):
-            block_weight += block_weights[i]
-        for i in range(size):
-            shares[i] = block_weights[i] / block_weight
+        size = len(block)
+        if len(weights) > 1:
+            block_weight = block_weights.sum()
+            for i in range(size):
+                shares[i] = block_weights[i] / block_weight
+        else:
+            block_weight = size * weights[0]
+            shares[:size] = 1 / size
         for j in range(dim):
             anchor, shift = block[0, j], 0.0
             for i in range(j * _BLOCK, (j + 1) * _BLOCK, 8):

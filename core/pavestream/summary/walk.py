@@ -46,7 +46,7 @@ def walk(routes: Routes, points: Floats, scratch: Nodes) -> None:
     of different points overlap. Those that have arrived drop out every few steps.
     """
     stops, at, who, leaves = routes.stops, scratch[0], scratch[1], scratch[2]
-    walking, steps = np.uint64(len(points)), 1
+    walking, steps = np.uint64(len(points)), 0
     for i in range(walking):
         who[i] = i
     while walking:
@@ -54,13 +54,12 @@ def walk(routes: Routes, points: Floats, scratch: Nodes) -> None:
             for i in range(walking):
                 stop = stops[at[i]]
                 at[i] = stop.left + np.uint32(points[who[i], stop.axis] >= stop.plane)
-        for i in range(walking):
-            leaves[who[i]] = routes.leaf[at[i]]
-        before, walking, steps = walking, np.uint64(0), min(steps + 1, 6)
+        before, walking, steps = walking, np.uint64(0), min(steps + 2, 6)
         for i in range(before):
             stop, point = at[i], who[i]
+            leaves[point] = leaf = routes.leaf[stop]
             at[walking], who[walking] = stop, point
-            walking += np.uint64(leaves[point] == NO_LEAF)
+            walking += np.uint64(leaf == NO_LEAF)
 
 
 def find_leaves(tree: Tree, points: Floats) -> Ints:

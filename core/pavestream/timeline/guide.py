@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from pavestream.numerics.arrays import Floats, Ints, frozen
+from pavestream.numerics.arrays import Floats, Ints, frozen, int64
 from pavestream.numerics.jit import kernel
-from pavestream.summary.cells import GRAIN, LOW, WEIGHT, add_cell, add_position, add_weight, cell_size, grain_of, place
+from pavestream.summary.cells import GRAIN, LOW, WEIGHT, add_cell, cell_size, grain_of
 from pavestream.summary.grow import grow
 from pavestream.summary.paving import Paving
+from pavestream.summary.runs import Runs, Work, add_run, new_work, sorted_runs
 from pavestream.summary.tree import Nodes
-from pavestream.summary.vector_add import add_moments_if_inside
 
 _OVERFULL = 2.5  # times the share of the fullest leaf when the paving was grown
 _CHANCE = 16  # points by which a leaf may exceed that
@@ -47,7 +47,8 @@ class Guide:
         homes = self._homes(cells, hulls) if len(cells) else leaves[:0]
         pooled = np.zeros((len(hulls), cells.shape[1]))
         pooled[:, LOW : LOW + 2 * dim] = hulls
-        _fill(pooled, frozen(points), frozen(weights), leaves, frozen(cells), homes, np.empty((3, dim)))
+        runs = sorted_runs((leaves + 1).astype(np.uint32), len(hulls) + 1)
+        _fill(pooled, frozen(points), frozen(weights), runs, frozen(cells), homes, (new_work(dim), np.empty((3, dim))))
         total = pooled[:, WEIGHT].sum()
         full = pooled[:, WEIGHT] > self._fullest * total + _CHANCE * pooled[:, GRAIN]
         if full.any() and (hulls[full, :dim] < hulls[full, dim:]).any():
@@ -110,17 +111,12 @@ def _stretch(reach: Floats, points: Floats, found: Nodes, leaves: Ints, hulls: F
 
 @kernel
 def _fill(
-    pooled: Floats, points: Floats, weights: Floats, leaves: Ints, cells: Floats, homes: Ints, work: Floats
+    pooled: Floats, points: Floats, weights: Floats, runs: Runs, cells: Floats, homes: Ints, works: tuple[Work, Floats]
 ) -> None:
-    dim, position = points.shape[1], work[0]
-    for i in range(len(points)):
-        if leaves[i] >= 0:
-            cell, weight = pooled[np.uint64(leaves[i])], weights[i]
-            if add_moments_if_inside(cell, points[i], weight):
-                add_weight(cell, weight, grain_of(weight))
-            else:
-                place(cell, points[i], dim, position)
-                add_position(cell, position, weight, dim)
+    """The first run is the strays."""
+    (order, _, ends), (run_work, work) = runs, works
+    for leaf in range(len(pooled)):
+        add_run(pooled[leaf], points, weights, order, int64(ends[leaf + 1]), int64(ends[leaf + 2]), math.inf, run_work)
     for i in range(len(cells)):
         if homes[i] >= 0:
             add_cell(pooled[homes[i]], cells[i], work)
