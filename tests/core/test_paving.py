@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from pavestream import DensityStream
+from pavestream.numerics.arrays import frozen
 from pavestream.summary.cells import LOW, WEIGHT, cell_size
 from pavestream.summary.cut import BOTH, cut
 from pavestream.summary.grow import grow
@@ -88,19 +89,45 @@ def test_the_open_lattice_is_nested():
         assert (rank - 1, plane) == pytest.approx(max(planes))
 
 
-@pytest.mark.parametrize("dim", [1, 2, 3, 7, 16, 17])
-def test_absorbed_points_land_in_their_leaves(dim):
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("dim", [*range(1, 18), 24, 29])
+def test_absorbed_points_land_in_their_leaves(dim, weighted):
     rng = np.random.default_rng(dim)
-    points, weights = rng.standard_t(4, (9000, dim)), rng.uniform(0.5, 2, 9000)
+    points, weights = rng.standard_t(4, (9000, dim)), rng.uniform(0.5, 2, 9000) if weighted else np.ones(9000)
     stream = DensityStream(memory=2**22)
-    stream.update(points, weights)
+    for rows in np.split(np.arange(9000), [8000, 8001, 8004, 8020]):  # both sorted and too few to sort
+        stream.update(points[rows], weights[rows] if weighted else None)
     summary = stream._store.summary
     pending = np.isin(points[:, 0], summary.pending.view()[0][:, 0])
-    assert pending.sum() < 2000 < len(points) - summary.budget.pending
+    assert pending.sum() < 2100 < len(points) - summary.budget.pending
     found = find_leaves(summary.paving.leaves.tree, points)
     for leaf, cell in enumerate(summary.cells):
         rows = (found == leaf) & ~pending
         assert_cell_holds(cell, points[rows], weights[rows])
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 6, 12, 13])
+def test_the_jump_table_leads_where_the_walk_from_the_root_does(dim):
+    rng = np.random.default_rng(dim)
+    points = rng.standard_t(2, (30000, dim)) * 10.0 ** rng.integers(-3, 4, dim) + 100 * rng.normal(size=dim)
+    points[:, -1] = (
+        points[:, -1] if dim < 3 else rng.integers(0, 5, len(points))
+    )  # its planes lie between the lattice's
+    stream = DensityStream(memory=2**23)
+    stream.update(points[:20000])
+    paving = stream._store.summary.paving
+    np.testing.assert_array_equal(paving.locate(frozen(points)), find_leaves(paving.leaves.tree, points))
+
+
+def test_a_full_leaf_takes_only_more_of_its_one_point():
+    rng = np.random.default_rng(0)
+    stream = DensityStream(memory=2**20)
+    stream.update(np.vstack([np.full((30, 2), 50.0), rng.normal(size=(994, 2))]))
+    summary = stream._store.summary
+    stream.update(np.full((5000, 2), 50.0))
+    assert (summary.pending.size, summary.cells[:, WEIGHT].max()) == (0, 5030)
+    stream.update(rng.normal(size=(900, 2)) * 1e-3)
+    assert summary.pending.size > 700
 
 
 def test_folding_is_exact():

@@ -13,6 +13,7 @@ import numpy as np
 
 from pavestream.numerics.arrays import Bools, Floats, Ints, frozen, int64
 from pavestream.numerics.jit import allocating_kernel, kernel
+from pavestream.numerics.prefetch import prefetch, prefetch_row
 from pavestream.summary.cells import LOW, WEIGHT, add_cell, add_position, cell_size, hull, place
 from pavestream.summary.cut import BOTH, RIGHT, cut
 from pavestream.summary.insert import insert
@@ -22,6 +23,7 @@ from pavestream.summary.tree import Tree
 _FEWEST_TO_SPLIT = 12  # points
 _PIECES_PER_LEAF = 3  # bounds the memory that cuts take
 _GHOST = 1e-9
+_PREFETCHED = 24  # points
 
 
 class Leaves(NamedTuple):
@@ -138,6 +140,21 @@ def _split(
 
 
 @kernel
+def _prefetch(items: _Items, nodes: _Nodes, node: int) -> None:
+    """Start loading the first of a node's items. Most nodes have few, which lie far apart in a large paving."""
+    start, stop, cell = nodes.owned[node]
+    prefetch_row(nodes.low, node)
+    prefetch_row(nodes.high, node)
+    for point in items.order[start : min(stop, start + _PREFETCHED)]:
+        prefetch_row(items.points, point)
+        prefetch(items.weights, point)
+    for _ in range(_PREFETCHED // 4):
+        if cell >= 0:
+            prefetch_row(items.cells, cell)
+            cell = items.following[cell]
+
+
+@kernel
 def _divide_cells(
     items: _Items, frame: Floats, cell: int, axis: int, plane: float, least: float, used: int
 ) -> tuple[int, int, int]:
@@ -195,6 +212,7 @@ def _pool(items: _Items, nodes: _Nodes, leaves: Ints, pooled: Floats) -> None:
     dim, work = items.points.shape[1], items.work
     position = work[0]
     for i, node in enumerate(leaves):
+        _prefetch(items, nodes, leaves[min(i + 2, len(leaves) - 1)])
         leaf = pooled[i]
         low, high = hull(leaf, dim)
         for j in range(dim):
