@@ -116,7 +116,7 @@ def test_answers_repeat_and_follow_updates_whatever_the_scale(rng):
     stream = fed(one + 0.5)
     first = stream.compare(fed(other))
     assert stream.compare(fed(other)) is first
-    verbs._answers.clear()
+    verbs._answer.cache_clear()
     assert stream.compare(fed(other)) == first
     far = fed((one + 0.5) * [1e-9, 1e3] + [0, 1e12]).compare(fed(other * [1e-9, 1e3] + [0, 1e12]))
     assert far.total_variation == pytest.approx(first.total_variation, abs=0.03)

@@ -55,21 +55,25 @@ class Pool(NamedTuple):
 
 def pool(sides: tuple[Side, Side]) -> Pool:
     first, second = (_thinned(side, k) for k, side in enumerate(sides))
-    points = np.concatenate([first.points, second.points]) + 0.0  # -0 is 0
-    _, rows, values = np.unique(hash_rows(points), return_index=True, return_inverse=True)
+    points = np.concatenate([first.points, second.points])
+    points += 0.0  # -0 is 0
+    distinct, values = np.unique(hash_rows(points), return_inverse=True)  # asking for the rows takes a slower sort
+    rows = np.empty(len(distinct), np.int64)
+    rows[values] = np.arange(len(values))
+    points = points.take(rows, axis=0)
     parts = [(values[: len(first.points)], first.weights), (values[len(first.points) :], second.weights)]
     mass = np.array([sum_by(value, weights, len(rows)) for value, weights in parts])
-    if len(rows) == len(points):
-        return Pool(points[rows], mass, (mass > 0).astype(np.int64))
+    if len(rows) == len(values):
+        return Pool(points, mass, (mass > 0).astype(np.int64))
     squares = np.array([sum_by(value, weights**2, len(rows)) for value, weights in parts])
     copies = mass**2 / np.maximum(squares, 1e-300)
     shared = (mass[0] > 0) & (mass[1] > 0)
     coarse = len(rows) < _FEW_VALUES or shared.mean() > 0.1  # rounding explains why rows are equal
-    roughness = _roughness(points[rows], mass, squares.sum(axis=1))
+    roughness = _roughness(points, mass, squares.sum(axis=1))
     sizes = np.array([[max(roughness, _run_length(value, weights))] for value, weights in parts])
     apart = shared | coarse | _point_masses(copies.sum(axis=0), shared)
     packets = np.where(apart, np.maximum(np.rint(copies / sizes), 1), 1) * (mass > 0)
-    return Pool(points[rows], mass, packets.astype(np.int64))
+    return Pool(points, mass, packets.astype(np.int64))
 
 
 def variances(mass: Floats, packets: Ints) -> Floats:
@@ -85,7 +89,7 @@ def deal(pooled: Pool) -> Ints:
     first[order] = np.arange(count) * 3 % FOLDS
     dealt = np.zeros((FOLDS, 2, count), np.int32)
     dealt[first, :, np.arange(count)] = pooled.packets.T == 1
-    side, value = np.nonzero(pooled.packets > 1)
+    side, value = np.divmod(np.flatnonzero(pooled.packets > 1), count)
     dealt[:, side, value] = random.multinomial(pooled.packets[side, value], np.full(FOLDS, 1 / FOLDS)).T
     return dealt  # type: ignore[return-value]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pavestream.compare.pool import Pool, variances
 from pavestream.numerics.arrays import Floats, Ints, Singles
-from pavestream.numerics.jit import kernel
+from pavestream.numerics.search import count_below
 
 BINS = 128
 Bins = NDArray[np.uint8]
@@ -43,8 +43,10 @@ class Table:
         columns = np.ascontiguousarray(pooled.points.T)
         ordered = np.sort(np.ascontiguousarray(survey.points[surveyed].T), axis=1)
         edges = np.ascontiguousarray(ordered[:, _SURVEYED // BINS :: _SURVEYED // BINS])
-        bins = np.empty(columns.shape, np.uint8)
-        _find_bins(columns, edges, bins)
+        bins, places = np.empty(columns.shape, np.uint8), np.empty(columns.shape[1], np.uint32)
+        for j, marks in enumerate(np.nextafter(edges, np.inf)):
+            count_below(marks, columns[j], places)
+            bins[j] = places
         low, middle, high = ordered[:, [_SURVEYED // 20, _SURVEYED // 2, -_SURVEYED // 20]].T[:, :, None]
         width = np.where(high > low, high - low, np.ptp(ordered, axis=1, keepdims=True))
         with np.errstate(over="ignore"):
@@ -87,14 +89,3 @@ class Table:
 
     def __len__(self) -> int:
         return int(self.mass.shape[1])
-
-
-@kernel
-def _find_bins(columns: Floats, edges: Floats, bins: Bins) -> None:
-    for j in range(len(columns)):
-        own = edges[j]
-        for i in range(columns.shape[1]):
-            value, found = columns[j, i], 0
-            for step in (64, 32, 16, 8, 4, 2, 1):
-                found += step * (value > own[np.uint64(found + step - 1)])
-            bins[j, i] = found

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from pavestream.compare.analysis import Analysis
 from pavestream.compare.finer import examine
@@ -19,9 +19,6 @@ from pavestream.numerics.blas import one_blas_thread
 from pavestream.query.arguments import Axis, read_axes, read_count, read_share
 from pavestream.reading import match_columns
 from pavestream.schema import Schema
-
-_answers: LRUCache[tuple[object, ...], Comparison] = LRUCache(256)
-_remembering = threading.Lock()
 
 
 @one_blas_thread
@@ -39,15 +36,9 @@ def compare(
     return replace(found, grid=change_grid(sides, names, mapped, count)) if mapped else found
 
 
+@cached(LRUCache(256), lambda sides, names, level: (*map(_digest, sides), tuple(names), level), threading.Lock())
 def _answer(sides: tuple[Side, Side], names: Sequence[Axis], level: float) -> Comparison:
-    key = *map(_digest, sides), tuple(names), level
-    with _remembering:
-        found = _answers.get(key)
-    if found is None:
-        found = examine(Analysis.comparison, sides, names, level)
-        with _remembering:
-            _answers[key] = found
-    return found
+    return examine(Analysis.comparison, sides, names, level)
 
 
 def _digest(side: Side) -> bytes:
