@@ -1,11 +1,12 @@
 """What a stream without time keeps: one summary, and the latest estimate of it."""
 
 import threading
-from typing import Self
+from typing import Any, Self
 
 from pavestream.errors import NoDataError
 from pavestream.numerics.arrays import Floats
-from pavestream.query.cells import Located
+from pavestream.query.arguments import read_box
+from pavestream.query.cells import Located, count_in, locate
 from pavestream.query.estimate import Estimate, SampleEstimate
 from pavestream.schema import Schema
 from pavestream.settings import Settings
@@ -33,6 +34,12 @@ class PlainStore(StreamView):
         if self.summary is None:
             self.summary = settings.new_summary(schema)
         return self.summary
+
+    def count_in(self, lower: Any = None, upper: Any = None) -> float:
+        schema, summary = self._summary_with_data()
+        if (leaves := self._leaves) is None or leaves.count_then != summary.totals.count:
+            leaves = self._leaves = locate(summary)
+        return count_in(summary, leaves, *read_box(schema, lower, upper))
 
     def cached_estimate(self, lag: float = LAG) -> Estimate | None:
         return self._cached(Estimate, self.count, self.weight, lag)
@@ -79,11 +86,6 @@ class PlainStore(StreamView):
     def _snapshot(self) -> tuple[Schema, Summary | None]:
         with self._writing:
             return self._schema, self.summary.snapshot() if self.summary else None
-
-    def _located(self, summary: Summary) -> Located:
-        if (leaves := self._leaves) is None or leaves.count_then != summary.totals.count:
-            leaves = self._leaves = super()._located(summary)
-        return leaves
 
     def _current(self, kind: type[Kind], lag: float) -> Kind:
         count, weight = self.count, self.weight

@@ -15,8 +15,8 @@ from pavestream.histogram.smoothed import paved_kde
 from pavestream.mapped.paving import MappedPaving
 from pavestream.numerics.arrays import Floats
 from pavestream.numerics.blas import one_blas_thread
-from pavestream.query.arguments import brief, read_axes, read_box
-from pavestream.query.cells import Cells, Located, count_in, finest_cells, locate
+from pavestream.query.arguments import brief, read_axes
+from pavestream.query.cells import Cells, finest_cells
 from pavestream.query.density import Density
 from pavestream.query.estimate import Estimate, RodeoEstimate, SampleEstimate
 from pavestream.query.results import Coverage, Grid
@@ -93,9 +93,6 @@ class StreamView(ABC):
             raise NoDataError("no data yet" + (" within the declared bounds" if summary else ""))
         return schema, summary
 
-    def _located(self, summary: Summary) -> Located:
-        return locate(summary)
-
     def _side(self) -> tuple[Schema, Side]:
         """What a comparison reads."""
         schema, summary = self._summary_with_data()
@@ -152,10 +149,9 @@ class StreamView(ABC):
         """Draw the density with Matplotlib. See `Density.plot`."""
         return self.estimate(LAG).plot(columns, **options)
 
+    @abstractmethod
     def count_in(self, lower: Any = None, upper: Any = None) -> float:
         """The weight that fell in a closed box, read from the finest cells without smoothing. It leaves out nothing."""
-        schema, summary = self._summary_with_data()
-        return count_in(summary, self._located(summary), *read_box(schema, lower, upper))
 
     def cells(self, columns: Any = None) -> Cells:
         """The finest cells, with their cached weight, mean and covariance; if asked, as seen on some columns."""

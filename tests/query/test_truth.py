@@ -199,3 +199,28 @@ def test_boxes_on_the_last_of_many_dependent_columns_agree_with_draws():
     for reach in (2, 5, 8, 12):
         share = (np.abs(draws) <= reach).all(axis=1).mean()
         assert stream.probability({58: -reach, 59: -reach}, {58: reach, 59: reach}) == pytest.approx(share, abs=0.004)
+
+
+@pytest.mark.parametrize("skew", [0, 1])
+def test_boxes_and_grids_on_a_few_of_many_columns_agree_with_draws(skew):
+    """Without skew, the terms are so nearly Gaussian that the other columns are left out."""
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(450, 80)).cumsum(axis=1) / np.sqrt(np.arange(1, 81))
+    stream = DensityStream(bounds=[(-2, None)] + [None] * 79)
+    stream.update(np.expm1(points) if skew else points)
+    draws = stream.sample(150_000, seed=0)[:, [40, 79]]
+    for share in (0.2, 0.5, 0.9):
+        upper = np.quantile(draws, share, axis=0)
+        found = stream.probability(upper={40: upper[0], 79: upper[1]})
+        assert found == pytest.approx((draws <= upper).all(axis=1).mean(), abs=0.006)
+    grid = stream.grid([40, 79], 32)
+    counted = np.histogram2d(*draws.T, grid.edges)[0] / len(draws)
+    assert np.abs((grid.mass - counted).cumsum(0).cumsum(1)).max() < 0.006
+
+
+def test_a_count_follows_updates_and_merges():
+    rng = np.random.default_rng(0)
+    stream, other = (fed(ridge(rng, 20_000), memory=2**20) for _ in range(2))
+    for change in (lambda: None, lambda: stream.update(ridge(rng, 500)), lambda: stream.merge(other)):
+        change()
+        assert stream.count_in([0.3, 0.5]) == DensityStream.from_bytes(stream.to_bytes()).count_in([0.3, 0.5])

@@ -81,6 +81,7 @@ def test_cells_do_not_give_away_single_points(server, local):
         ("grid", 422, "one or two columns"),
         ("grid?columns=x,z&bins=4000", 413, "bins"),
         ("sample?n=1000000", 413, "numbers"),
+        ("coverage?format=npy", 422, "no points"),
         ("coverage?level=2", 422, "between 0 and 1"),
         ("cells?columns=w", 422, "'w' is missing"),
     ],

@@ -29,11 +29,13 @@ from pavestream.numerics.arrays import Bools, Floats, Ints
 from pavestream.numerics.jit import inline, kernel
 from pavestream.numerics.quantile import log_area
 from pavestream.numerics.shapes import Shape, log_areas, shape_quantiles
+from pavestream.numerics.threads import in_chunks
 from pavestream.numerics.uniforms import Uniforms, fill_along, fill_uniforms
 from pavestream.query.reorder import is_gaussian, reorder
 
 _SLACK = 1e-9  # standard deviations
 _BLOCK = 96  # draws of one term that go through its axes together, so that the work vectorises
+_PIECE_NUMBERS = 1 << 18  # that one thread draws at a time
 _NO_CUT = 8.5  # standard deviations of a plain Gaussian
 _SMOOTH = 0.03  # roughness of a reordered term that moves under about a thousandth of its mass
 
@@ -47,6 +49,7 @@ class Box(NamedTuple):
 
 
 class _Work(NamedTuple):
+    first: int  # row
     wanted: Bools  # (d,)
     orders: Ints  # (3, d): the axes in the new order, those in the old, and those that are cut or wanted
     proposal: Floats
@@ -68,11 +71,18 @@ def draw(terms: Floats, counts: Ints, box: Box, uniforms: Uniforms, axes: Ints, 
 
     The mean weight of a term's draws estimates its mass in the box, times its density at the given values.
     """
-    dim, log_weights = len(box.lower), np.empty(len(points))
-    wanted, orders, block = np.zeros(dim, bool), np.empty((3, dim), np.int64), min(len(points), _BLOCK)
-    wanted[axes], orders[1] = True, np.arange(dim)
-    scratch = [np.empty(shape) for shape in [(term_size(dim),), (3, dim), (2 * dim, dim), (dim, block), (2, block)]]
-    _draw(terms, counts, box, uniforms, axes, points, log_weights, _Work(wanted, orders, *scratch))
+    dim, log_weights, ends = len(box.lower), np.empty(len(points)), counts.cumsum()
+    wanted, block = np.zeros(dim, bool), min(len(points), _BLOCK)
+    wanted[axes] = True
+
+    def job(rows: slice) -> None:
+        orders = np.tile(np.arange(dim), (3, 1))
+        scratch = map(np.empty, [(term_size(dim),), (3, dim), (2 * dim, dim), (dim, block), (2, block)])
+        work = _Work(rows.start, wanted, orders, *scratch)
+        _draw(terms, np.minimum(ends, rows.stop), box, uniforms, axes, points, log_weights, work)
+
+    # Random draws are shared out by their caller, together with their shuffling.
+    in_chunks(job, len(points), _PIECE_NUMBERS // dim if len(uniforms.table) else len(points))
     return log_weights
 
 
@@ -133,13 +143,13 @@ def _plan(term: Floats, box: Box, work: _Work) -> tuple[bool, bool]:
 
 @kernel
 def _draw(
-    terms: Floats, counts: Ints, box: Box, uniforms: Uniforms, axes: Ints, points: Floats, logs: Floats, work: _Work
+    terms: Floats, ends: Ints, box: Box, uniforms: Uniforms, axes: Ints, points: Floats, logs: Floats, work: _Work
 ) -> None:
-    dim, row = len(box.lower), 0
-    for t in range(len(terms)):
-        if not counts[t]:
+    dim, row = len(box.lower), work.first
+    for t, end in enumerate(ends):
+        if end <= row:
             continue
-        term, end = terms[t], row + counts[t]
+        term = terms[t]
         _overlap(term, box, work.rows)
         moved, exact = _plan(term, box, work)
         steps, base = 1, log_mass(term, dim)

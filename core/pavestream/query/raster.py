@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from pavestream.estimate.terms import CURVATURE, HIGH, LOW, SLOPE, WIDTH, coupling, field, log_mass, standardised
-from pavestream.numerics.arrays import Floats
+from pavestream.numerics.arrays import Floats, int64
 from pavestream.numerics.fastexp import fast_exp
 from pavestream.numerics.jit import inline, kernel
 from pavestream.numerics.quantile import log_area, shape_quantile
@@ -67,14 +67,6 @@ def _within(term: Floats, low: float, high: float, share: float) -> float:
     return shape_quantile(term[field(0, SLOPE)], term[field(0, CURVATURE)], term[field(0, WIDTH)], low, high, share)
 
 
-@inline
-def _count_up_to(edges: Floats, value: float) -> int:
-    count, left = 0, len(edges)
-    while left > 1:
-        count, left = count + left // 2 * (edges[np.uint64(count + left // 2 - 1)] <= value), left - left // 2
-    return count + int(edges[count] <= value)
-
-
 @kernel
 def _fill(term: Floats, j: int, slope: float, edges: Floats, shares: Floats) -> tuple[int, int]:
     """Write the share of factor j in each bin of a run, and return that run."""
@@ -85,8 +77,8 @@ def _fill(term: Floats, j: int, slope: float, edges: Floats, shares: Floats) -> 
         mode = slope / curvature
         reach = math.sqrt((min(max(mode, low), high) - mode) ** 2 + 2 * _FALL / curvature)
         low, high = max(low, mode - reach), min(high, mode + reach)
-    first = max(_count_up_to(edges, low) - 1, 0)
-    last = max(min(_count_up_to(edges, high - 1e-15 * abs(high) - 1e-300), len(edges) - 1), first)
+    first = max(int64(np.searchsorted(edges, low, "right")) - 1, 0)
+    last = max(min(int64(np.searchsorted(edges, high)), len(edges) - 1), first)
     starts, stops, run, wide = edges[first:last], edges[first + 1 : last + 1], shares[first:last], False
     for k in range(len(run)):
         middle, pitch = (starts[k] + stops[k]) / 2, stops[k] - starts[k]
