@@ -224,3 +224,8 @@ def test_a_count_follows_updates_and_merges():
     for change in (lambda: None, lambda: stream.update(ridge(rng, 500)), lambda: stream.merge(other)):
         change()
         assert stream.count_in([0.3, 0.5]) == DensityStream.from_bytes(stream.to_bytes()).count_in([0.3, 0.5])
+
+
+def test_few_rows_of_many_skewed_columns_keep_their_margins():
+    points = np.exp(np.random.default_rng(0).normal(size=(700, 200)).cumsum(axis=1) / np.sqrt(np.arange(1, 201)))
+    assert (points < fed(points).quantile(0.9)).mean() == pytest.approx(0.9, abs=0.01)

@@ -69,8 +69,7 @@ def fit_model(summary: Summary, leaves: Leaves, frame: Floats, groups: Ints) -> 
     gain = evidence.shares @ (warped.product.logpdf(scores) + log_slopes - plain.product.logpdf(evidence.points))
     if not gain - warped.optimism + fitted.optimism - warp.sizes.sum() / size > -_WORTH * max(misfit - _GROSS, 0):
         return plain
-    if any(len(factor.terms) > 1 for factor in warped.product.factors):  # a lone term has normal margins already
-        warp = matched(warp, partial(_quantiles, warped.product, _CLOSE_LOOK))
+    warp = matched(warp, partial(_quantiles, warped.product, _CLOSE_LOOK))
     return Model(warped.product, warp, grown[1], Grain(frame, atoms | caps))
 
 
