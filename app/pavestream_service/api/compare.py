@@ -10,13 +10,14 @@ from fastapi import Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from pavestream import Comparison, DensityStream, Distance, Region, Step, StreamView, Window
+from pavestream import Comparison, DensityStream, Step, StreamView, Window
 from pavestream.query.arguments import Axis
 from pavestream_service.api import options, requests, source
 from pavestream_service.api.compare_options import CompareOptions, DriftOptions
 from pavestream_service.api.models import Basis, reply, written
 from pavestream_service.api.shape import grid_rows
 from pavestream_service.errors import BadInputError
+from pavestream_service.formats import results
 
 router = requests.router("queries")
 
@@ -99,7 +100,7 @@ async def drift(request: Request) -> Response:
     while await requests.registry(request).workers.compare.run(lambda: _take_turn(coming, steps)):
         if await request.is_disconnected():
             break
-    return reply([*map(_step_row, steps)] if asked.format == "rows" else {"steps": [*map(_stepped, steps)]})
+    return reply([*map(_step_row, steps)] if asked.format == "rows" else {"steps": [*map(results.step, steps)]})
 
 
 async def _other_side(request: Request, asked: CompareOptions, view: StreamView) -> StreamView:
@@ -126,22 +127,12 @@ def _take_turn(coming: Iterator[Step], steps: list[Step]) -> bool:
     return False
 
 
-def _apart(found: Distance) -> dict[str, Any]:
-    return {name: getattr(found, name) for name in Apart.__annotations__}
-
-
 def _compared(found: Comparison, view: StreamView, other: StreamView) -> dict[str, Any]:
-    body: dict[str, Any] = _apart(found) | {"marginals": found.marginals, "pairs": found.pairs}
-    body |= {"gained": [*map(_moved, found.gained)], "lost": [*map(_moved, found.lost)]}
-    body |= {**source.basis(view), "other": source.basis(other)}
+    body: dict[str, Any] = results.comparison(found) | {**source.basis(view), "other": source.basis(other)}
     if grid := found.grid:
         body["grid"] = {"columns": grid.axes, "edges": [each.tolist() for each in grid.edges]}
         body["grid"] |= {name: written(getattr(grid, name)) for name in ("mass", "other_mass", "change")}
     return body
-
-
-def _moved(region: Region) -> dict[str, Any]:
-    return vars(region) | {"change": region.change, "text": str(region)}
 
 
 def _comparison_rows(found: Comparison) -> list[dict[str, Any]] | msgspec.Raw:
@@ -153,15 +144,11 @@ def _comparison_rows(found: Comparison) -> list[dict[str, Any]] | msgspec.Raw:
     ]
 
 
-def _stepped(step: Step) -> dict[str, Any]:
-    return {**step.window._asdict(), **_apart(step), "other": step.other._asdict(), "finished": step.finished}
-
-
 def _step_row(step: Step) -> dict[str, Any]:
     return {
         "time": (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=max(step.window.start, -6e10))).isoformat(),
         **step.window._asdict(),
-        **_apart(step),
+        **results.fields(step, *Apart.__annotations__),
         "columns": ", ".join(map(str, step.columns)),
         **{f"other_{field}": value for field, value in step.other._asdict().items()},
         "finished": step.finished,

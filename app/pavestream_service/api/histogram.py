@@ -15,6 +15,7 @@ from pavestream_service.api.models import Basis, reply, written
 from pavestream_service.api.openapi import BINARY, COLUMNS, POINT, ROWS, takes
 from pavestream_service.api.points import optional_points
 from pavestream_service.formats.media import JSON
+from pavestream_service.formats.results import fields
 from pavestream_service.settings import HISTOGRAM_SECONDS, MAX_HISTOGRAM_POINTS, MAX_OPTIONS_BYTES
 
 router = requests.router("queries", strict=True)
@@ -109,10 +110,10 @@ async def histogram(request: Request) -> Response:
 
 async def _read(request: Request) -> tuple[Asked, bytes | None]:
     """The options of the URL and of a JSON body. Of such a body, also the part that holds points."""
-    if (fields := await _json_object(request)) is None:
+    if (given := await _json_object(request)) is None:
         return options.from_parameters(request, Asked), None
-    rest = {name: fields.pop(name) for name in ("points", "columns") if name in fields}
-    return Asked.model_validate(options.listed(request, Asked) | fields), msgspec.json.encode(rest) if rest else b""
+    rest = {name: given.pop(name) for name in ("points", "columns") if name in given}
+    return Asked.model_validate(options.listed(request, Asked) | given), msgspec.json.encode(rest) if rest else b""
 
 
 async def _json_object(request: Request) -> dict[str, Any] | None:
@@ -124,9 +125,9 @@ async def _json_object(request: Request) -> dict[str, Any] | None:
 
 
 def _described(fitted: Histogram) -> dict[str, Any]:
-    found = {name: getattr(fitted, name) for name in ("method", "columns", "leaves", "exact")}
+    found = fields(fitted, "method", "columns", "leaves", "exact")
     if fitted.diagnostics:
-        found["diagnostics"] = {name: getattr(fitted.diagnostics, name) for name in Chains.__annotations__}
+        found["diagnostics"] = fields(fitted.diagnostics, *Chains.__annotations__)
     return found | {"root": fitted.root.tolist(), **source.basis(fitted)}
 
 

@@ -1,21 +1,14 @@
 """Listing, configuring, describing, removing, exporting and merging streams."""
 
+from typing import Any
+
 from fastapi import Request, Response
 
 from pavestream import DensityStream
 from pavestream_service.api import requests, source
-from pavestream_service.api.models import (
-    Acknowledgement,
-    Description,
-    Entry,
-    Listed,
-    Listing,
-    StreamSettings,
-    acknowledge,
-    column_names,
-    reply,
-)
+from pavestream_service.api.models import Acknowledgement, Description, Listing, StreamSettings, acknowledge, reply
 from pavestream_service.api.openapi import BATCH_ID, BINARY, parameter, takes
+from pavestream_service.formats import results
 from pavestream_service.formats.media import JSON
 from pavestream_service.streams import changes
 from pavestream_service.streams.stream import Stream
@@ -34,7 +27,7 @@ _MOMENTS = parameter("moments", "query", "`false` leaves out the mean and the co
 @router.get("", response_model=Listing)
 async def list_streams(request: Request) -> Response:
     """Every stream, in order of name."""
-    return reply(Listing(streams=[_entry(each) for each in requests.registry(request).all()]))
+    return reply({"streams": [_entry(each) for each in requests.registry(request).all()]})
 
 
 @router.put("/{name}", response_model=Description, openapi_extra=takes(body={JSON: _SETTINGS}, required=False))
@@ -85,40 +78,10 @@ async def merge(request: Request) -> Response:
     return reply(acknowledge(receipt))
 
 
-def _entry(stream: Stream) -> Entry:
-    summary = stream.summary
-    return {**_listed(stream.name, summary), "rate": stream.rate, "bucket": summary.bucket}
-
-
-def _listed(name: str, summary: DensityStream) -> Listed:
-    return Listed(
-        name=name, count=summary.count, columns=column_names(summary.schema), dim=summary.dim, nbytes=summary.nbytes
-    )
+def _entry(stream: Stream) -> dict[str, Any]:
+    listed = results.fields(stream.summary, "count", "columns", "dim", "nbytes", "bucket")
+    return {"name": stream.name, **listed, "rate": stream.rate}
 
 
 async def _describe(stream: Stream, during: source.Range = source.WHOLE, moments: bool = True) -> Response:
-    def description(summary: DensityStream) -> Response:
-        bounds, view = summary.schema.bounds, during.of(summary)
-        found = Description(
-            name=stream.name,
-            count=view.count,
-            columns=column_names(summary.schema),
-            dim=summary.dim,
-            nbytes=summary.nbytes,
-            weight=view.weight,
-            outside=view.outside,
-            mean=view.mean.tolist() if moments and view.count else None,
-            covariance=view.covariance.tolist() if moments and view.count else None,
-            bounds=None if bounds is None else [list(pair) for pair in bounds],
-            units=summary.units,
-            memory=summary.memory,
-            seed=summary.seed,
-        )
-        if summary.bucket or summary.half_life:
-            found["bucket"], found["retention"] = summary.bucket, summary.retention
-            found["half_life"] = summary.half_life
-            found["clock"], found["expired"] = summary.clock, summary.expired
-            found["start"], found["end"] = view.span or (None, None)
-        return reply(found)
-
-    return await stream.read(description)
+    return await stream.read(lambda whole: reply(results.description(stream.name, whole, during.of(whole), moments)))

@@ -15,9 +15,9 @@ from pavestream_service.cli.files import STANDARD
 from pavestream_service.cli.report import Column, Report, date, names_of
 from pavestream_service.cli.sources import Source, reply
 from pavestream_service.client import RemoteView
+from pavestream_service.formats import results
 
 _OF_CELLS = ("lower", "upper", "weight", "effective_size", "volume", "mean", "covariance")
-_DISTANCE = ("total_variation", "hellinger", "standard_error", "p_value", "significant")
 
 
 def density(source: Source, files: Sequence[Path], listed: Sequence[str]) -> Report:
@@ -51,8 +51,10 @@ def coverage(source: Source, files: Sequence[Path], listed: Sequence[str], level
 def rodeo(source: Source, files: Sequence[Path], listed: Sequence[str], **options: Any) -> Report:
     points = source.points(files, listed) if files or listed else None
     found = source.view.rodeo(points, **{name: value for name, value in options.items() if value})
-    fields = {name: getattr(found, name) for name in ("bandwidths", "relevant", "relevant_columns", "columns")}
-    fields |= {"effective_size": found.effective_size, "uncertain": found.uncertain} | source.basis
+    fields = results.fields(
+        found, "bandwidths", "relevant", "relevant_columns", "columns", "effective_size", "uncertain"
+    )
+    fields |= source.basis
     notes = ["The sample is small, so columns that matter may be missed."] * bool(np.any(found.uncertain))
     if points is None:
         columns = [("column", names_of(source.schema)), ("relevant", found.relevant), ("bandwidth", found.bandwidths)]
@@ -134,32 +136,26 @@ def compare_with_before(source: Source, columns: str | None, level: float) -> Re
 
 
 def _compared(source: Source, found: Any, other: dict[str, Any]) -> Report:
-    fields = {name: getattr(found, name) for name in (*_DISTANCE, "columns", "marginals", "pairs")}
-    for side in ("gained", "lost"):
-        fields[side] = [vars(each) | {"change": each.change, "text": str(each)} for each in getattr(found, side)]
     notes = [
         f"Total variation {found.total_variation:.3f} ± {found.standard_error:.3f}, p = {found.p_value:.2g}: "
         + (f"they differ in {', '.join(map(str, found.columns))}." if found.significant else "no more than noise.")
     ]
     regions = found.gained + found.lost
     table = [("region", [each.where for each in regions]), *_gathered(regions, ("mass", "other_mass", "change"))]
-    return Report(fields | source.basis | {"other": other}, table, notes)
+    return Report(results.comparison(found) | source.basis | {"other": other}, table, notes)
 
 
 def drift(source: Source, step: str | None, columns: str | None, level: float) -> Report:
-    steps, rows = source.view.drift(step, columns=source.columns(columns), level=level), []
-    for each in steps:
-        own, other = (
-            {name: getattr(of, name) for name in ("count", "start", "end")} for of in (each.window, each.other)
-        )
-        rows.append(
-            own | {name: getattr(each, name) for name in (*_DISTANCE, "columns", "finished")} | {"other": other}
-        )
+    steps = source.view.drift(step, columns=source.columns(columns), level=level)
     table: list[Column] = [("start", [date(each.window.start) for each in steps])]
     table += [*_gathered([each.window for each in steps], ["count"])]
     table += [*_gathered(steps, ("total_variation", "standard_error", "p_value", "significant"))]
     table += [("columns", [", ".join(map(str, each.columns)) for each in steps])]
-    return Report({"steps": rows}, table, [] if steps else ["It takes two windows with points to measure drift."])
+    return Report(
+        {"steps": [*map(results.step, steps)]},
+        table,
+        [] if steps else ["It takes two windows with points to measure drift."],
+    )
 
 
 def _points(source: Source, files: Sequence[Path], listed: Sequence[str]) -> Floats:

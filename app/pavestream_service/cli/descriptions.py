@@ -6,13 +6,14 @@ import numpy as np
 
 from pavestream_service.cli.report import Column, Report, date, names_of
 from pavestream_service.client import Answer
+from pavestream_service.formats import results
 
 _LISTED = ("name", "count", "columns", "dim", "nbytes")
 _NAMES_SHOWN = 8
 
 
 def listing(streams: Sequence[Answer], for_people: bool) -> Report:
-    rows = [{name: getattr(each, name) for name in _LISTED} for each in streams]
+    rows = [results.fields(each, *_LISTED) for each in streams]
     table: list[Column] = [("name", [each.name for each in streams])]
     table += [(name, np.array([row[name] or 0 for row in rows])) for name in ("count", "nbytes", "dim")]
     names = [list(each.columns or ()) for each in streams]

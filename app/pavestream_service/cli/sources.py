@@ -14,11 +14,8 @@ from pavestream.numerics.arrays import Floats
 from pavestream_service.cli import files
 from pavestream_service.client import Answer, Client, ClientError, NoStreamError, RemoteView, UnavailableError
 from pavestream_service.errors import BadInputError, ServiceError
-from pavestream_service.formats import media, parts
+from pavestream_service.formats import media, parts, results
 from pavestream_service.formats.table import Selection, parse_names
-
-_SETTINGS = ("units", "memory", "seed")
-_OF_TIME = ("bucket", "retention", "half_life", "clock", "expired")
 
 
 class Source:
@@ -104,12 +101,7 @@ class Source:
                 nor = "" if _server_is_named() else f" Nor is there a summary file named {self.name!r}."
                 raise ClientError(f"{error}{nor}") from error
             return described
-        found = {"name": self.name, "count": view.count, "columns": whole.columns, "dim": whole.dim}
-        found |= {"nbytes": whole.nbytes, "weight": view.weight, "outside": view.outside, "bounds": whole.schema.bounds}
-        found |= {name: getattr(view, name) if view.count else None for name in ("mean", "covariance")}
-        timed = whole.bucket or whole.half_life
-        found |= {name: getattr(whole, name) for name in _SETTINGS + (_OF_TIME if timed else ())}
-        return Answer(**found, **dict(zip(("start", "end"), view.span or (None, None), strict=True)) if timed else {})
+        return Answer.of(results.description(self.name, whole, view))
 
 
 def reply(view: RemoteView[Any], route: str, **parameters: Any) -> bytes:
