@@ -9,7 +9,7 @@ import argparse
 from functools import partial
 
 import numpy as np
-from scipy import stats
+from scipy import signal, stats
 
 from benchmarks.densities import FURTHER, STANDARD, Known, from_scipy, gaussian, mixture, product, warped
 from benchmarks.report import heading, row, seconds
@@ -103,6 +103,19 @@ def power(repeats: int) -> None:
         row(f"among {others + 2} columns", size, *(f"{each:.0f} of {repeats}" for each in tally))
 
 
+def wandering(rng, size: int, memory: float, dim: int = 2):
+    """A standard Gaussian series in which each point keeps this share of the last."""
+    start = memory * rng.normal(size=(1, dim))
+    return signal.lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=(size, dim)), axis=0, zi=start)[0]
+
+
+def flights(rng, count: int, at_once: int, reports: int = 50):
+    """Straight tracks between Gaussian ends, in order of time, with about so many under way together."""
+    along, (start, end) = np.linspace(0, 1, reports), rng.normal(size=(2, count, 1, 2))
+    points = (start + (end - start) * along[:, None]).reshape(-1, 2)
+    return points[np.argsort(rng.random((count, 1)) * count / at_once + along, axis=None)]
+
+
 def unchanged(rng):
     """Ways to make two streams of one density."""
 
@@ -137,6 +150,11 @@ def unchanged(rng):
         "decaying weights": both(lambda: fed(draw(), 0.5 ** np.linspace(20, 0, 2000))),
         "20 times the sample": both(lambda: fed(draw(40_000), memory=2**21)),
         "half of the rows shared": overlapping,
+        "a series that keeps 0.5 of the last point": both(lambda: fed(wandering(rng, 2000, 0.5))),
+        "one that keeps 0.99": both(lambda: fed(wandering(rng, 2000, 0.99))),
+        "20 such series in turn": both(lambda: fed(wandering(rng, 200, 0.95, 40).reshape(-1, 2))),
+        "60 flights, 10 at a time": both(lambda: fed(flights(rng, 60, 10))),
+        "flights in full buckets": lambda: full(lambda: flights(rng, 120, 3)),
         "ranges of 5 buckets": lambda: ranges(draw(), draw(5000), 5),
         "ranges under a half-life": lambda: ranges(draw(), draw(), 5, half_life=1),
         "full buckets": lambda: full(lambda: draw(6000)),

@@ -232,7 +232,7 @@ def test_uniform_noise_columns_hide_nothing_and_their_ends_are_ordinary(rng):
     assert np.mean(fresh > 0.99) == pytest.approx(0.01, abs=0.004)
 
 
-@pytest.mark.parametrize(("deviation", "shift", "sign"), [(1.5, 0, 1), (3, 1000, 1), (3, 0, -1)])
+@pytest.mark.parametrize(("deviation", "shift", "sign"), [(2, 0, 1), (3, 1000, 1), (3, 0, -1)])
 def test_both_tails_of_a_column_that_spans_orders_of_magnitude_are_unusual(deviation, shift, sign, rng):
     def skewed(normal):
         return rows(np.column_stack([shift + sign * np.exp(deviation * normal[:, 0]), normal[:, 1:]]))

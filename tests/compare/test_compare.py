@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks.drift import correlated, fed, unchanged
+from benchmarks.drift import correlated, fed, flights, unchanged, wandering
 from pavestream import DensityStream, InputError, NoDataError, StreamView
 from pavestream.compare import verbs
+from pavestream.compare.pool import Side
+from pavestream.compare.serial import inflation
 
 
 @pytest.fixture
@@ -140,3 +142,31 @@ def test_bad_arguments_are_named(rng):
             stream.compare(other, **options)
     with pytest.raises(NoDataError):
         stream.compare(DensityStream())
+
+
+def test_a_real_shift_of_tracks_is_found(rng):
+    assert fed(flights(rng, 400, 10) + np.array([1, 0])).compare(fed(flights(rng, 400, 10))).marginals == (0,)
+    one, other = (np.column_stack([wandering(rng, 5000, 0.99, 1), rng.normal(size=5000)]) for _ in range(2))
+    assert fed(one + np.array([0, 0.2])).compare(fed(other)).marginals == (1,)
+
+
+@pytest.mark.parametrize("memory", [0.5, 0.9, 0.99])
+def test_the_inflation_of_a_series_errs_a_little_high(memory, rng):
+    sides = [tuple(Side(wandering(rng, 20_000, memory), np.ones(20_000)) for _ in range(2)) for _ in range(10)]
+    assert 1 < np.median([inflation(each) for each in sides]) / ((1 + memory) / (1 - memory)) < 3
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda x: x[np.argsort(x[:, 0])],
+        lambda x: x.round(1)[np.lexsort(x.round(1).T)],
+        lambda x: x + np.linspace(0, 4, len(x))[:, None],
+        lambda x: x + np.repeat([0, 9, 3, 6], len(x) // 4)[:, None],
+        lambda x: x * (x[:, :1] > 0),
+    ],
+    ids=["sorted", "sorted by both", "a trend", "steps", "zeros"],
+)
+def test_an_order_that_is_no_track_costs_no_power(arrange, rng):
+    one, other = (arrange(rng.normal(size=(4000, 2)) + by) for by in (0, 0.25))
+    assert fed(one).compare(fed(other)).p_value < 1e-5

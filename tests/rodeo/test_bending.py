@@ -38,9 +38,9 @@ def test_whole_numbers_and_bounds(baseline):
 
 
 def test_a_given_baseline_is_in_the_units_of_the_data():
-    stream = fed(stats.lognorm(1.5).rvs(5000, random_state=0))
+    stream = fed(stats.lognorm(1.7).rvs(5000, random_state=0))
     assert stream.rodeo([[1, 0.5]]).relevant_columns == [[0]]
-    assert stream.rodeo([[1, 0.5]], baseline=[stats.lognorm(1.5), stats.uniform()]).relevant_columns == [[]]
+    assert stream.rodeo([[1, 0.5]], baseline=[stats.lognorm(1.7), stats.uniform()]).relevant_columns == [[]]
 
 
 def test_clusters_outliers_and_mild_skew_bend_nothing():

@@ -10,6 +10,7 @@ from pavestream.compare.pool import Pool, Side, deal, pool
 from pavestream.compare.regions import find_boxes
 from pavestream.compare.results import Comparison, Distance, Region
 from pavestream.compare.screen import dependence_tests, screen
+from pavestream.compare.serial import inflation
 from pavestream.compare.table import BINS, Table
 from pavestream.compare.witness import testify
 from pavestream.numerics.arrays import Floats, Ints, within
@@ -25,14 +26,16 @@ class Analysis:
         self, sides: tuple[Side, Side], names: Sequence[Axis], level: float, share: float = 1, real: Pool | None = None
     ) -> None:
         self._sides, self._names, self._level = sides, names, level
-        self.pool = pool(sides)
+        self.pool, self.inflation = pool(sides), inflation(sides)
         self._table = table = Table.of(self.pool, self.pool)
-        self._screen = screen(table)
+        self._screen = screen(table, self.inflation)
         beside = None if real is None else Table.of(real, self.pool)
         self._testimonies = testify(table, deal(self.pool), beside) if table.change.any() else []
         # The screen has three quarters of the chance, and the turns of the witness share the rest.
         self._screened = self._screen.log_p + math.log(4 / 3)
         witnessed = [each.log_p + math.log(4 * len(self._testimonies)) for each in self._testimonies]
+        if self.inflation.max() > 1:  # the points that judge the witness lie on the tracks that it has learnt
+            witnessed = []
         log_p, self.confirmed = min([self._screened.min(), *witnessed]), 0.0
         if real is not None:
             moved, confirming = np.array([each.confirmed for each in self._testimonies] or [(0.0, 0.0)]).T
@@ -48,7 +51,7 @@ class Analysis:
             moved = max(moved, self._screen.shown)
         moved = min(max(moved, 0.0), 1.0)
         squared = min(max(squared, 1 - math.sqrt(1 - moved**2)), moved)  # as the two distances bound each other
-        error = min(math.sqrt(grain / max(turns, 1)) / 2, 0.5)
+        error = min(math.sqrt(max(grain / max(turns, 1), self._table.grain * self.inflation.max())) / 2, 0.5)
         return Distance(moved, math.sqrt(squared), error, self._p_value, self._significant, self._named(self._involved))
 
     def comparison(self) -> Comparison:
@@ -72,7 +75,7 @@ class Analysis:
         axes = np.sort(order[self._screened[order] < 0][:_MOST_PAIRED])
         if len(axes) < 2:
             return marginals, []
-        log_p = dependence_tests(self._table, axes) + math.log(dim * (dim - 1) / 2)
+        log_p = dependence_tests(self._table, axes, self.inflation) + math.log(dim * (dim - 1) / 2)
         found = sorted(np.argwhere(np.triu(log_p <= bar, 1)).tolist(), key=lambda pair: log_p[pair[0], pair[1]])
         return marginals, [(int(axes[j]), int(axes[k])) for j, k in found]
 

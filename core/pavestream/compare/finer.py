@@ -34,6 +34,8 @@ def examine(
     if not (rows := _rows_wanted(sides)):
         return question(Analysis(sides, names, level))
     real = Analysis(sides, names, level, 1 - _SHARE)
+    if real.inflation.max() > 1:  # stand-ins would pass for independent points
+        return question(real)
     finer = Analysis(_stand_ins(sides, rows), names, level, _SHARE, real.pool)
     seen, closer = real.distance(), finer.distance()
     found = question(finer if closer.significant and not seen.significant else real)

@@ -17,7 +17,7 @@ class Distance:
         total_variation: the share of the mass that moved, from 0 to 1.
         hellinger: from 0 to 1.
         standard_error: the most that sampling adds to or takes from `total_variation`, as one deviation.
-        p_value: at least the chance of so clear a difference between independent draws of one density.
+        p_value: at least the chance of so clear a difference between two runs of one process.
         significant: whether that is within the level asked for.
         columns: those involved, the clearest first, by name or else by index. Empty unless significant.
     """

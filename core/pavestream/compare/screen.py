@@ -42,24 +42,26 @@ class Screen(NamedTuple):
         return max(float(each.shown.flat[each.log_p.argmin()]) for each in self)
 
 
-def screen(table: Table) -> Screen:
-    verdicts = [binned_test(table, bins) for bins in table.bins]
+def screen(table: Table, inflation: Floats | None = None) -> Screen:
+    """`inflation` multiplies the variance of each column's change."""
     axes = np.arange(len(table.bins))
-    return Screen(Verdict(*np.array(verdicts).T), pair_tests(table, axes, _pooled_ranks(table)))
+    inflation = np.ones(len(axes)) if inflation is None else inflation
+    verdicts = [binned_test(table, *each) for each in zip(table.bins, inflation, strict=True)]
+    return Screen(Verdict(*np.array(verdicts).T), pair_tests(table, axes, _pooled_ranks(table), inflation))
 
 
-def binned_test(table: Table, bins: Bins) -> tuple[float, float]:
+def binned_test(table: Table, bins: Bins, inflation: float = 1) -> tuple[float, float]:
     """A verdict on one binned quantity. Half of the chance goes to its location and spread, and half to intervals."""
     totals = np.array([sum_by(bins, each, BINS) for each in (table.change, table.common, table.noise)])
     scores = special.ndtri(_middles(totals[1]).clip(0.005, 0.995))
     functions = np.vstack([scores, scores**2, _intervals()])
     z = _z(table, totals @ functions.T, totals[1:] @ functions.T**2)
-    log_p = _log_tail(z) + np.log(2 * np.where(np.arange(len(z)) < 2, 2, len(z) - 2))
+    log_p = _log_tail(z / np.sqrt(inflation)) + np.log(2 * np.where(np.arange(len(z)) < 2, 2, len(z) - 2))
     best = functions[log_p.argmin()]
     return log_p.min(), abs(totals[0] @ best) / max(np.ptp(best), 1e-300)
 
 
-def dependence_tests(table: Table, axes: Ints) -> Floats:
+def dependence_tests(table: Table, axes: Ints, inflation: Floats) -> Floats:
     """Log p-values for pairs of these columns, on each side's own ranks, which a change in one column leaves alone."""
     ranks = np.array([[_middles(sum_by(table.bins[j], mass, BINS)) for j in axes] for mass in table.mass])
     rows = [np.flatnonzero(mass) for mass in table.mass]
@@ -68,10 +70,10 @@ def dependence_tests(table: Table, axes: Ints) -> Floats:
     own = sides == [[0], [1]]
     bins = table.bins[axes][:, both]
     apart = Table(table.edges, bins, table.standard, table.mass[:, both] * own, table.packets[:, both] * own)
-    return pair_tests(apart, np.arange(len(axes)), np.hstack(list(ranks)), sides * BINS).log_p
+    return pair_tests(apart, np.arange(len(axes)), np.hstack(list(ranks)), inflation[axes], sides * BINS).log_p
 
 
-def pair_tests(table: Table, axes: Ints, ranks: Floats, offsets: Ints | None = None) -> Verdict:
+def pair_tests(table: Table, axes: Ints, ranks: Floats, inflation: Floats, offsets: Ints | None = None) -> Verdict:
     """Products of two columns' ranks, and of their distances from the middle. `ranks` has those of each bin."""
     dim, centred = len(axes), (2 * ranks - 1).astype(np.float32)
     first, second = np.zeros((3, 2 * dim, 2 * dim)), np.zeros((2, 2 * dim, 2 * dim))
@@ -84,6 +86,7 @@ def pair_tests(table: Table, axes: Ints, ranks: Floats, offsets: Ints | None = N
         first += values * weights[:, None, block] @ values.T
         second += values**2 * weights[1:, None, block] @ (values**2).T
     z = _z(table, first, second).reshape(2, dim, 2, dim).max(axis=(0, 2))
+    z /= np.sqrt(np.maximum.outer(inflation, inflation))
     np.fill_diagonal(z, 0)
     shown = np.abs(first[0]).reshape(2, dim, 2, dim).max(axis=(0, 2)) / 2
     return Verdict(_log_tail(z) + np.log(4), shown * (z > 0))

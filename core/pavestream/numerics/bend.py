@@ -8,7 +8,7 @@ from pavestream.numerics.arrays import Floats, frozen
 
 _FEWEST = 64  # values
 _MARKS = np.array([0.05, 0.275, 0.5, 0.725, 0.95])
-_SKEW = 7.0  # the long half over the short one, as in a log-normal law whose middle 98% span 2.4 powers of ten
+_SKEW = 10.0  # the long half over the short one, as in a log-normal law whose middle 98% span nearly 3 powers of ten
 _SPAN = 100  # the least range, in units of softness
 _TAIL = 0.001  # the share on each side that has no say in where the pole lies
 _SOFTER = 8  # times nearer to the pole than that share, the scale turns linear
