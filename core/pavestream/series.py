@@ -1,13 +1,13 @@
 """The distances between a stream's successive windows."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Protocol
 
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from pavestream.compare.analysis import Analysis
 from pavestream.compare.finer import examine
@@ -19,7 +19,7 @@ from pavestream.schema import Schema
 from pavestream.source import Bucket, Source
 from pavestream.timeline.steps import divide
 
-_known: LRUCache[tuple[object, ...], tuple[Distance, int, int]] = LRUCache(1 << 15)  # of all streams
+_known: LRUCache[Hashable, tuple[Distance, int, int]] = LRUCache(1 << 15)  # of all streams
 _remembering = threading.Lock()
 
 
@@ -68,17 +68,14 @@ def steps(
     def side(window: Bucket) -> Side:
         return between(window.start, window.end)._side()[1].on(axes)
 
+    def key(before: Bucket, now: Bucket) -> Hashable:
+        """A window that the clock has left only gains points, so its count tells whether it is the same."""
+        return source.cache.token, before, now, tuple(names), level, now.end > state.now and (state.size, state.moves)
+
+    @cached(_known, key, _remembering)
     def measure(before: Bucket, now: Bucket) -> tuple[Distance, int, int]:
-        # A window that the clock has left only gains points, so its count tells whether it is the same.
-        key = source.cache.token, before, now, tuple(names), level, now.end > state.now and (state.size, state.moves)
-        with _remembering:
-            found = _known.get(key)
-        if found is None:
-            other, one = (between(each.start, each.end) for each in (before, now))
-            found = examine(Analysis.distance, (side(now), side(before)), names, level), one.count, other.count
-            with _remembering:
-                _known[key] = found
-        return found
+        other, one = (between(each.start, each.end) for each in (before, now))
+        return examine(Analysis.distance, (side(now), side(before)), names, level), one.count, other.count
 
     def compute() -> Iterator[Step]:
         windows = [Bucket(*each) for each in divide(source.buckets(), buckets, layout, state.now)]

@@ -64,14 +64,9 @@ class TimedStore:
         if outcome.kept is not None:
             accepted = int(outcome.kept.sum())
             outside = outside and accepted - int(within(batch.points[outcome.kept], batch.schema.box).sum())
-        expired = count - accepted - outcome.mistimed
         result = UpdateResult(accepted, skipped + outcome.mistimed, outside, scores)
-        result.late, result.expired, result.ahead, result.mistimed = (
-            outcome.late,
-            expired,
-            outcome.ahead,
-            outcome.mistimed,
-        )
+        result.late, result.ahead, result.mistimed = outcome.late, outcome.ahead, outcome.mistimed
+        result.expired = count - accepted - outcome.mistimed
         return result
 
     def overdue(self, now: float) -> bool:

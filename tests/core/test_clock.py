@@ -52,7 +52,7 @@ def test_a_few_wild_batches_cost_no_history(settings, present, lead, batches, ro
     stream.update(points, times=times, arrival=present)
     stream.update(normal(10), times=T0, arrival=present)
     if lead < 3600 and "half_life" in settings:
-        lead *= 4  # within one half-life, little fades
+        lead *= 4  # within one half-life, many times are trusted
     for batch in range(batches):
         stream.update(normal(rows), times=T0 + lead + batch * lead + np.linspace(0, spread, rows), arrival=present)
         assert stream.nbytes <= SMALL
@@ -65,6 +65,13 @@ def test_a_few_wild_batches_cost_no_history(settings, present, lead, batches, ro
     weights = 0.5 ** ((T0 - times) / 3600) if "half_life" in settings else None
     assert_holds(stream.between(T0 - 3000, T0), points, weights)
     assert stream.to_bytes()[8] == 2  # the doubt is over
+
+
+def test_a_wild_date_a_little_ahead_expires_nothing_early():
+    stream = DensityStream(bucket="1h", retention="30d", memory=SMALL)
+    stream.update(normal(5000), times=T0 - np.linspace(30 * DAY, 0, 5000), arrival=T0 + YEAR)
+    stream.update(normal(50), times=T0 + 3 * DAY, arrival=T0 + YEAR)
+    assert (stream.count, stream.clock) == (5050, T0)
 
 
 @pytest.mark.parametrize("wild", [T0 + DAY, T0 + YEAR, T0 + 50 * YEAR])

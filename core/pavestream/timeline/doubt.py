@@ -87,15 +87,18 @@ class Rings:
     def _has_leapt(self, before: State, rows: Timed, present: float) -> bool:
         """Whether the clock has crossed a gap into the future, or one that has cost history."""
         after, layout = self.shown.state, self._shape.layout
-        gap = least_step(layout)
-        if not before.clock.readings or after.now - before.now <= gap:
+        step = least_step(layout)
+        if not before.clock.readings or after.now - before.now <= step:
             return False
-        if not before.now <= present + gap < after.now:
-            if not (layout.half_life or after.expired > before.expired):
-                return False
-            gap = max(gap, layout.half_life or (layout.retention or 0) / 8)
+        foretold = before.now <= present + step < after.now
+        if not (foretold or layout.half_life or after.expired > before.expired):
+            return False
         wary = before.clock.after(rows.times, float(rows.times.max()), before.waiting.times, layout, present, wary=True)
-        return after.now - wary.readings[-1] > gap
+        if (gap := after.now - wary.readings[-1]) <= step:
+            return False
+        if foretold or gap > (layout.half_life or (layout.retention or 0) / 8):
+            return True
+        return not _are_many(rows.times[rows.times > wary.readings[-1]])  # a night's pause is not worth two rings
 
     def _weigh(
         self, doubt: Doubt, wary: Ring, bold: Ring, leapt: Outcome, rows: Timed, present: float, arrival: bool
@@ -128,9 +131,13 @@ def _counted(doubt: Doubt, times: Floats, stood: float, near: float, far: float,
     saved = (times >= layout.horizon(near)) & (times < min(middle, layout.horizon(far)))
     against = int(np.count_nonzero(carries_on | saved)) > len(beyond)
     if against and not doubt.witnesses:  # the batch that holds the gap has points on both sides
-        against = len(np.unique(beyond)) <= RECENT
+        against = not _are_many(beyond)
     lead = min(doubt.lead, 0) - 1 if against else doubt.lead + bool(len(beyond))
     return Doubt(doubt.hidden, float(beyond.min(initial=min(doubt.landed, far))), lead, doubt.witnesses + len(beyond))
+
+
+def _are_many(times: Floats) -> bool:
+    return len(np.unique(times)) > RECENT
 
 
 def _started(state: State, times: Floats) -> State:

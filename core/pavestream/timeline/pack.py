@@ -133,8 +133,7 @@ def _contents(part: Part, shape: Shape) -> _Contents:
 
 def _worth(weights: Floats, cells: Floats, paved: int) -> int:
     total = weights.sum() + cells[:, WEIGHT].sum()
-    shares = weights / total  # summed without BLAS, whose threads would spin beside those of ingest
-    squares = np.einsum("i,i", shares, shares) + np.einsum("i,i", cells[:, WEIGHT] / total, cells[:, GRAIN] / total)
+    squares = np.square(weights / total).sum() + (cells[:, WEIGHT] / total * (cells[:, GRAIN] / total)).sum()
     return round(1 / max(float(squares), 1 / paved)) or 1
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from pavestream.numerics.arrays import Bools, Floats, Ints, frozen
 from pavestream.numerics.jit import kernel
+from pavestream.numerics.search import BLOCK, Places, count_below
 
 
 class Timed(NamedTuple):
@@ -38,7 +39,7 @@ class Timed(NamedTuple):
         if first == last:
             return [(first - 1, self)]
         edges = edges[first:last]
-        slots, ends = np.empty(len(self.times), np.int16), np.zeros(len(edges) + 2, np.int64)
+        slots, ends = np.empty(len(self.times), np.uint32), np.zeros(len(edges) + 2, np.int64)
         in_order = _find_slots(frozen(self.times), edges, slots, ends[1:])
         filled, ends, rows = np.flatnonzero(ends[1:]).tolist(), ends.cumsum(), self
         if not in_order:
@@ -50,7 +51,7 @@ class Timed(NamedTuple):
 
 
 @kernel
-def _find_slots(times: Floats, edges: Floats, slots: np.ndarray, counts: Ints) -> bool:
+def _find_slots(times: Floats, edges: Floats, slots: Places, counts: Ints) -> bool:
     """Write how many edges each time has reached, count the times in each slot, and say if the slots never fall."""
     slot, start, sorted_so_far = 0, 0, 1
     while sorted_so_far < len(times) and times[sorted_so_far] >= times[sorted_so_far - 1]:
@@ -60,24 +61,18 @@ def _find_slots(times: Floats, edges: Floats, slots: np.ndarray, counts: Ints) -
         slots[start:stop] = slot
         counts[slot] += stop - start
         slot, start = slot + 1, stop
-    rest, found, left = times[sorted_so_far:], slots[sorted_so_far:], len(edges) + 1
-    found[:] = 0
-    while left > 1:  # all times take a step of the search together, so that no branch depends on the data
-        half = left >> 1
-        later = edges[half - 1 :]
-        for i in range(len(rest)):
-            found[i] += half * (later[np.uint16(found[i])] <= rest[i])
-        left -= half
+    for start in range(sorted_so_far, len(times), BLOCK):
+        count_below(edges, times[start : start + BLOCK], slots[start:])
     in_order, last = True, slots[sorted_so_far - 1]
-    for slot in found:
-        counts[np.uint16(slot)] += 1
+    for slot in slots[sorted_so_far:]:
+        counts[slot] += 1
         in_order, last = in_order & (slot >= last), slot
     return in_order
 
 
 @kernel
 def _scatter(
-    points: Floats, weights: Floats, times: Floats, slots: np.ndarray, places: Ints, out: tuple[Floats, Floats, Floats]
+    points: Floats, weights: Floats, times: Floats, slots: Places, places: Ints, out: tuple[Floats, Floats, Floats]
 ) -> None:
     """Copy each row to the next place of its slot."""
     to_points, to_weights, to_times = out
