@@ -34,7 +34,7 @@ def test_version_2_opens_whole():
     np.testing.assert_allclose(stream.between(T0, T0 + 180).mean, [0, 0.8], atol=0.03)
     at = np.array([[0, 0.1], [1, 1], [-1, 0.5]])
     np.testing.assert_allclose(stream.last("4m").pdf(at), 2 * stats.norm.pdf(at).prod(axis=1), rtol=0.15)
-    stream.update(np.ones((100, 2)), times=T0 + 700)
+    stream.update(np.ones((100, 2)), times=T0 + np.linspace(699, 700, 100))
     assert (stream.count, stream.expired) == (3604, 1502)
 
 

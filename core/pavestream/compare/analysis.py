@@ -12,10 +12,11 @@ from pavestream.compare.results import Comparison, Distance, Region
 from pavestream.compare.screen import dependence_tests, screen
 from pavestream.compare.serial import inflation
 from pavestream.compare.table import BINS, Table
-from pavestream.compare.witness import testify
+from pavestream.compare.witness import testify, testify_in_order
 from pavestream.numerics.arrays import Floats, Ints, within
 from pavestream.query.arguments import Axis
 
+_FEWEST_TRACKS = 40  # independent points that a side is worth; with fewer, its two halves hold the same tracks
 _MOST_PAIRED = 32  # columns among which changed pairs are named
 
 
@@ -33,9 +34,10 @@ class Analysis:
         self._testimonies = testify(table, deal(self.pool), beside) if table.change.any() else []
         # The screen has three quarters of the chance, and the turns of the witness share the rest.
         self._screened = self._screen.log_p + math.log(4 / 3)
-        witnessed = [each.log_p + math.log(4 * len(self._testimonies)) for each in self._testimonies]
-        if self.inflation.max() > 1:  # the points that judge the witness lie on the tracks that it has learnt
-            witnessed = []
+        turns = [each.log_p for each in self._testimonies]
+        if turns and (worst := self.inflation.max()) > 1:
+            turns = testify_in_order(sides, self.pool) if table.sizes.min() >= _FEWEST_TRACKS * worst else []
+        witnessed = [log_p + math.log(4 * len(turns)) for log_p in turns]
         log_p, self.confirmed = min([self._screened.min(), *witnessed]), 0.0
         if real is not None:
             moved, confirming = np.array([each.confirmed for each in self._testimonies] or [(0.0, 0.0)]).T

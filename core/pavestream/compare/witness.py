@@ -10,14 +10,16 @@ import numpy as np
 import scipy  # which loads a submodule only when it is used
 
 from pavestream.compare.mixtures import Ratio, ratios
-from pavestream.compare.pool import FOLDS
+from pavestream.compare.pool import FOLDS, Pool, Side, pool
 from pavestream.compare.screen import binned_test, screen
+from pavestream.compare.serial import known_inflation
 from pavestream.compare.table import BINS, Table
 from pavestream.compare.trees import boost, loss, slopes
 from pavestream.numerics.arrays import Floats, Ints, sum_by
 
 _MIXED_COLUMNS, _MOST_COLUMNS = 16, 64
 _ENOUGH = 1e-4  # a grain at which one turn measures well enough
+_MOST_IN_ORDER = 1 << 16  # numbers of each side
 _LEVELS = np.geomspace(0.04, 8, 12)  # of the log ratio, between which it counts as constant
 
 
@@ -43,6 +45,36 @@ def testify(table: Table, dealt: Ints, real: Table | None) -> list[Testimony]:
             own = _judge(tables[2], scores[0])
             found.append(own if real is None else own._replace(confirmed=_judge(real, scores[1]).confirmed))
     return found
+
+
+def testify_in_order(sides: tuple[Side, Side], survey: Pool) -> list[float]:
+    """Log p-values for points along tracks, where a random fold would lie on the very tracks that were learnt.
+
+    The witness is trained on one end of each side, and judged on the other half by the variance of its own scores.
+    """
+    found = []
+    for direction in (1, -1):
+        ordered = [Side(side.points[::direction], side.weights[::direction]) for side in sides]
+        train, check, judged = (_stretch(ordered, *ends) for ends in ((0, 0.35), (0.35, 0.5), (0.5, 1)))
+        points, sizes = np.concatenate([side.points for side in judged]), [len(side.points) for side in judged]
+        own = np.repeat(np.eye(2, dtype=np.int64), sizes, axis=1)
+        mass = own * np.concatenate([side.weights / side.weights.sum() for side in judged])
+        tables = [Table.of(each, survey) for each in (pool(train), pool(check), Pool(points, mass, own))]
+        scores = np.tanh(_scores(tables)[0] / 2)
+        one, other = (Side(scores[rows > 0, None], side.weights) for rows, side in zip(own, judged, strict=True))
+        variance = tables[2].common @ (scores - tables[2].common @ scores) ** 2 * tables[2].grain
+        z = tables[2].change @ scores / np.sqrt(variance * known_inflation((one, other))[0] + 1e-18)
+        found.append(float(scipy.special.log_ndtr(-z)))
+    return found
+
+
+def _stretch(sides: list[Side], start: float, stop: float) -> tuple[Side, Side]:
+    def cut(side: Side) -> Side:
+        size = len(side.points)
+        rows = slice(int(start * size), int(stop * size), side.points.size // _MOST_IN_ORDER + 1)
+        return Side(side.points[rows], side.weights[rows])
+
+    return cut(sides[0]), cut(sides[1])
 
 
 def _scores(tables: list[Table]) -> list[Floats]:
