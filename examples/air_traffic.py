@@ -17,10 +17,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from pavestream import Comparison, DensityStream, InputError, MappedPaving, root_for
+from pavestream.reading import fold
 from pavestream.times import read_time
 from pavestream_service.errors import ServiceError
 from pavestream_service.formats import media
-from pavestream_service.formats.table import Selection, fold, join
+from pavestream_service.formats.table import Selection, join
 
 USUAL_NAMES = {
     "x": ("longitude", "lon", "lng", "long", "x"),
