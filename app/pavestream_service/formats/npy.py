@@ -26,9 +26,10 @@ def read(source: Source, selection: Selection) -> Iterator[Part]:
 
 
 def encode(array: NDArray[Any]) -> bytes:
-    buffer = io.BytesIO()
-    np.lib.format.write_array(buffer, array, allow_pickle=False)
-    return buffer.getvalue()
+    """Of an array of numbers. `numpy.save` would copy them three times."""
+    array, header = np.ascontiguousarray(array), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+    return header.getvalue() + array.data
 
 
 def _of_body(body: bytes) -> NDArray[Any]:
