@@ -63,8 +63,8 @@ class Guard:
         host = headers.get(b"host", b"localhost").decode("latin-1").lower()
         if not _is_ours(host, self._allowed_hosts):
             raise ForbiddenError(f"The server does not answer to {host[:200]!r}. See --allowed-host.")
-        # A plain nginx adds no header, but speaks HTTP/1.0.
-        if not self._has_keys and (version == "1.0" or not _OF_PROXIES.isdisjoint(headers) or _is_remote(host)):
+        plain_nginx = version == "1.0" and headers.get(b"connection") == b"close"  # which adds no other header
+        if not self._has_keys and (plain_nginx or not _OF_PROXIES.isdisjoint(headers) or _is_remote(host)):
             raise ForbiddenError(_PROXIED)
         origin = headers.get(b"origin")
         foreign = origin is not None and origin.decode("latin-1").lower().partition("://")[2] != host

@@ -20,6 +20,7 @@ from pavestream_service.settings import MAX_DENSITY_POINTS, MAX_EXPLAINED_POINTS
 router = requests.router("queries")
 
 _PART, _LEVEL = parameters(Part), parameters(CoverageOptions)
+_PART_NAMES = frozenset(Part.model_fields)
 _QUICK_VALUES = 512
 
 
@@ -41,7 +42,7 @@ class Covered(Basis):
 async def density(request: Request) -> Response:
     """The density at each point: of the stream, or of a marginal or conditional. It integrates to one."""
     asked: Density
-    if request.scope["query_string"] and not request.query_params.keys().isdisjoint(Part.model_fields):
+    if request.scope["query_string"] and not request.query_params.keys().isdisjoint(_PART_NAMES):
         estimate = await source.estimate(request)
         asked = from_parameters(request, Part).of(estimate)
         points = await _points_of(request, asked, estimate)
@@ -120,11 +121,11 @@ async def anomaly(request: Request) -> Response:
 
 
 async def _question(request: Request, most_points: int) -> tuple[Estimate, Floats]:
-    """The estimate to ask, and the request's points in its order of columns."""
+    """The estimate to ask, and the request's points in its order of columns. The query checks their values."""
     stream = requests.stream(request)
     table = await read_points(request, stream.schema, most_points, in_body=request.method == "POST")
     estimate = await source.estimate(request)
-    return estimate, estimate.schema.queries(table.points, table.columns)
+    return estimate, table.points if table.columns is None else estimate.schema.queries(table.points, table.columns)
 
 
 async def _points_of(request: Request, asked: Density, whole: Estimate) -> Floats:

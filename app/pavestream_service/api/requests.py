@@ -4,6 +4,7 @@ The busy routes take these from the request itself. FastAPI's injection of each 
 """
 
 import difflib
+import functools
 import inspect
 import itertools
 from collections.abc import Callable, Collection
@@ -25,6 +26,7 @@ from pavestream_service.streams.registry import Registry
 from pavestream_service.streams.stream import Stream
 
 _ALIKE, _MOST_CHECKED = 0.75, 16
+_CHOOSING = "columns", "weights", "time"
 _PLAIN = {"request": Request, "return": Response}
 
 
@@ -106,12 +108,17 @@ def media_type(request: Request, accepted: Collection[str] = media.READERS) -> s
 
 
 def selection(connection: HTTPConnection, schema: Schema) -> Selection:
-    if not connection.scope["query_string"]:
-        return Selection(expected=schema.columns)
+    if not connection.scope["query_string"] or connection.query_params.keys().isdisjoint(_CHOOSING):
+        return _unchosen(schema.columns)
     given = connection.query_params
     return Selection(
         parse_names(given.get("columns")), given.get("weights"), given.get("time"), expected=schema.columns
     )
+
+
+@functools.lru_cache(256)
+def _unchosen(expected: tuple[str, ...] | None) -> Selection:
+    return Selection(expected=expected)
 
 
 def flag(connection: HTTPConnection, name: str) -> bool:

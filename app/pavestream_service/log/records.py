@@ -16,6 +16,7 @@ from pavestream_service.formats.table import Table
 FORMAT_VERSION = 2
 
 BatchId = str | tuple[str, int]  # an idempotency key, or a producer and its number for the batch
+Payload = bytes | memoryview
 
 _FLOAT = np.dtype("<f8")
 
@@ -58,7 +59,7 @@ _HEADER = msgspec.msgpack.Decoder(Header)
 @dataclass(frozen=True, slots=True)
 class Record:
     header: Header
-    payload: bytes = b""
+    payload: Payload = b""
     # Not stored: a schema and what it made of these points, which spares the server that took them a second check.
     checked: tuple[Schema, Batch] | None = field(default=None, compare=False, repr=False)
 
@@ -70,13 +71,14 @@ class Record:
         return cls(_HEADER.decode(header), payload)
 
 
-def pack(table: Table) -> tuple[Points, bytes]:
+def pack(table: Table) -> tuple[Points, Payload]:
     arrays = (array for array in (table.points, table.times, table.weights) if array is not None)
-    payload = b"".join(np.ascontiguousarray(array, _FLOAT).ravel().data for array in arrays)
+    parts = [np.ascontiguousarray(array, _FLOAT).ravel().view(np.uint8).data for array in arrays]
+    payload = parts[0] if len(parts) == 1 else b"".join(parts)
     return Points(table.points.shape, table.columns, table.times is not None), payload
 
 
-def unpack(change: Points, payload: bytes) -> Table:
+def unpack(change: Points, payload: Payload) -> Table:
     values = np.frombuffer(payload, _FLOAT)
     size = math.prod(change.shape)
     points, rest = values[:size].reshape(change.shape), values[size:]

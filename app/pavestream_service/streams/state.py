@@ -80,7 +80,7 @@ class State:
                 timing = tuple(result.timing.values()) if summary.bucket or summary.half_life else None
                 return Receipt(result.accepted, result.skipped, result.outside, summary.count, timing)
             case Merge():
-                other = DensityStream.from_bytes(record.payload)
+                other = DensityStream.from_bytes(bytes(record.payload))
                 if self.summary is None:
                     self.summary = other
                 else:
