@@ -95,7 +95,11 @@ def test_the_proxy_passes_bodies_names_origins_and_websockets(replica, tmp_path,
 
 @pytest.mark.parametrize(
     ("without", "headers"),
-    [((), {}), (("X-Forwarded", "proxy_http_version"), {}), (("X-Forwarded",), {"Host": "192.0.2.1"})],
+    [
+        ((), {}),
+        (("X-Forwarded", "proxy_http_version", "proxy_set_header Connection"), {}),
+        (("X-Forwarded",), {"Host": "192.0.2.1"}),
+    ],
     ids=["a header", "HTTP 1.0", "the proxy's address"],
 )
 def test_a_server_without_keys_refuses_a_proxy(server, tmp_path, without, headers):

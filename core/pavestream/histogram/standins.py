@@ -18,7 +18,7 @@ from pavestream.numerics.normal import upper_quantile, upper_tail
 from pavestream.numerics.threads import in_chunks, together
 from pavestream.numerics.uniforms import Uniforms, fill_uniforms, random_uniforms
 from pavestream.summary.cells import GRAIN, LOW, WEIGHT
-from pavestream.summary.dependence import _is_plain, is_flat
+from pavestream.summary.dependence import is_flat, is_plain
 from pavestream.summary.frame import thinned
 from pavestream.summary.lattice import ORIGIN, STEP
 
@@ -27,7 +27,6 @@ _LEVELS = (1 - np.cos(np.linspace(0, math.pi, 21))) / 2  # of a leaf's part of t
 _DEVIATIONS = np.linspace(-3, 3, 9)
 _AT_THE_ENDS = 1e-4  # the least mass on the hull's two ends, which lets the tilt reach any moments
 _IDEAL_ROWS = 2**15
-_FEWEST, _FALSE_ALARM = 200, 1e-3  # rows that can show a column to be plain, and the chance that one fails by luck
 _RIDGE = 1e-4
 
 
@@ -51,11 +50,7 @@ def stand_ins(
         (step, origin), ordered = frame[axis, [STEP, ORIGIN]], np.sort(columns[axis])
         bottom, top = low[:, axis, None], high[:, axis, None]
         centre, spread = bottom + (top - bottom) * mean[:, axis, None], (top - bottom) * deviation[:, axis, None]
-        values, weights = (
-            _idealised(ordered)
-            if len(ordered) >= _FEWEST and _is_plain(ordered[None], _FALSE_ALARM / dim)[0]
-            else (sample[0][:, axis], sample[1])
-        )
+        values, weights = _idealised(ordered) if is_plain(ordered[None], dim)[0] else (sample[0][:, axis], sample[1])
         column = _quantiles(values, weights, bottom.min(), top.max())
         edges, mass = _bins(*column, bottom, top, centre + spread * _DEVIATIONS, ends)
         scale = np.where(spread > 0, spread, 1.0)

@@ -41,7 +41,7 @@ def group_axes(columns: Floats) -> Ints:
     while (labels != (labels := np.where(linked, labels, dim).min(axis=1))).any():
         labels = labels[labels]
     alone = np.flatnonzero(linked.sum(axis=1) == 1)
-    labels[alone[_is_plain(ordered[alone], _FALSE_ALARM / dim)]] = PLAIN
+    labels[alone[is_plain(ordered[alone], dim)]] = PLAIN
     return labels
 
 
@@ -80,7 +80,10 @@ def _linked(quantiles: Singles) -> Bools:
     return linked | linked.T
 
 
-def _is_plain(ordered: Floats, false_alarm: float) -> Bools:
+def is_plain(ordered: Floats, dim: int) -> Bools:
+    """Which of some sorted columns (k, n), out of `dim` in all, pass for uniform or Gaussian."""
+    if ordered.shape[1] < _FEWEST:
+        return np.zeros(len(ordered), bool)
     flat = (ordered - ordered[:, :1]) / np.maximum(ordered[:, -1:] - ordered[:, :1], 5e-308)
     deviation = np.maximum(flat.std(axis=1, keepdims=True), 1e-30)
     gaussian = special.ndtr((flat - flat.mean(axis=1, keepdims=True)) / deviation)
@@ -91,4 +94,4 @@ def _is_plain(ordered: Floats, false_alarm: float) -> Bools:
         for axis, values in enumerate(cdf):
             counts = np.diff(np.searchsorted(values, edges), prepend=0, append=len(values))
             energy[axis] = min(energy[axis], np.square(basis @ counts).sum() / len(values))
-    return np.asarray(energy < special.chdtri(_ORDERS, false_alarm))
+    return np.asarray(energy < special.chdtri(_ORDERS, _FALSE_ALARM / dim))
