@@ -86,6 +86,19 @@ def test_windows_and_decay_survive_a_restart(tmp_path):
         assert_moments(server.describe("old"), POINTS, 0.5 ** ((TIMES[-1] - TIMES) / 120))
 
 
+def test_history_outlasts_wild_batches_and_a_restart(tmp_path):
+    with Server(tmp_path) as server:
+        ok(server.http.put("old", json=SETTINGS))
+        server.add("old", np.column_stack([POINTS, TIMES]), params={"time": 2})
+        for days in (30, 31):
+            server.add("old", np.column_stack([normal(50), TIMES[:50] + days * 86400]), params={"time": 2})
+        ok(server.http.get("old/density?point=0,0&last=1h"))
+        server.crash_and_restart()
+        assert server.add("old", [[0, 0, T0 + 600]], params={"time": 2})["count"] == 30_101
+        assert_moments(ok(server.http.get("old", params={"end": T0 + 600})), POINTS)
+        assert ok(server.http.get("old/density?point=10,10&last=1h"))["count"] == 30_001
+
+
 def test_late_expired_and_wild_times_are_reported(server, name):
     ok(server.http.put(name, json=SETTINGS))
     server.add(name, np.column_stack([POINTS, TIMES]), params={"time": 2})
