@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -26,3 +27,14 @@ def read_flag(_context: Any, flags: Any, index: Any) -> Any:
         return builder.load_atomic(_address(context, builder, signature, arguments), "acquire", 8)
 
     return types.int64(flags, types.intp), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def claim(_context: Any, flags: Any, index: Any) -> Any:
+    """Set a flag from 0 to 1. Of all threads that try, one gets True."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, number = _address(context, builder, signature, arguments), ir.IntType(64)
+        return builder.extract_value(builder.cmpxchg(address, number(0), number(1), "monotonic"), 1)
+
+    return types.boolean(flags, types.intp), emit

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints, int64
+from pavestream.numerics.flags import claim
 from pavestream.numerics.jit import allocating_kernel, inline, kernel
 from pavestream.numerics.prefetch import prefetch_row
 from pavestream.summary.cells import WEIGHT, hull, move_sides
@@ -26,20 +27,26 @@ def absorb(
     finder: tuple[Routes, Jump],
     leaves: tuple[Floats, Floats, Floats, float],
     rows: tuple[Floats, Floats, Nodes, Ints],
-    share: tuple[int, int],
+    claims: Ints,
+    first: int,
 ) -> Ints:
     """Add points to their leaves, and return the rows that call for new leaves.
 
     `leaves` holds the cells, their ranks, the frame, and the weight at which a leaf is full. `rows` holds the points,
-    their weights or one weight for all, and the arguments of `locate`. The call with `share` (k, n) takes the k-th of n
-    ranges of leaves, which get about as many points each, and the n calls may run at once.
+    their weights or one weight for all, and the arguments of `locate`. The leaves fall into a range for each of
+    `claims`, which are 0 at first. A call takes those that no other has, from the range `first` on.
     """
     (cells, _, frame, _), (points, weights, found, states) = leaves, rows
     locate(finder, points, found, states)
-    runs = single_runs(found) if is_few(len(points), len(cells)) else sorted_runs(found, len(cells))
-    places = len(points) * share[0] // share[1], len(points) * (share[0] + 1) // share[1]
-    refused = np.empty(len(points), np.int64)
-    return refused[: _add_runs(leaves, points, weights, runs, places, new_work(len(frame)), refused)]
+    order, owners, ends = single_runs(found) if is_few(len(points), len(cells)) else sorted_runs(found, len(cells))
+    refused, work, count = np.empty(len(points), np.int64), new_work(len(frame)), 0
+    for turn in range(first, first + len(claims)):
+        own = turn % len(claims)
+        if claim(claims, own):
+            start, stop = len(owners) * own // len(claims), len(owners) * (own + 1) // len(claims)
+            runs = order, owners[start:stop], ends[start : stop + 1]
+            count += _add_runs(leaves, points, weights, runs, work, refused[count:])
+    return refused[:count]
 
 
 @inline
@@ -54,15 +61,14 @@ def _add_runs(
     points: Floats,
     weights: Floats,
     runs: Runs,
-    places: tuple[int, int],
     work: Work,
     refused: Ints,
 ) -> int:
-    """Add the runs that start in a range of places. Returns the number of rows that it wrote to `refused`."""
+    """Returns the number of rows that it wrote to `refused`."""
     (cells, ranks, frame, full), (order, owners, ends), count = leaves, runs, 0
     for run, leaf in enumerate(owners):
         at, end = int64(ends[run]), int64(ends[run + 1])
-        if not places[0] <= at < min(end, places[1]):
+        if at == end:
             continue
         prefetch_row(cells, int64(owners[min(run + _CELLS_AHEAD, len(owners) - 1)]))
         cell, most = cells[leaf], full

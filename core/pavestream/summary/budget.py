@@ -15,7 +15,7 @@ class Budget(NamedTuple):
 
 
 def _costs(dim: int) -> tuple[int, int]:
-    """Bytes of a leaf, with its part of the tree, and of a row of the sample."""
+    """Bytes of a leaf, with its part of the tree and the jump table, and of a row of the sample."""
     return 8 * (2 + 3 * dim + dim * (dim + 1) // 2) + 100, 8 * (dim + 1)
 
 
@@ -25,7 +25,7 @@ def share(memory: int, dim: int) -> Budget:
     1/32), the older sample that an estimate may still hold, and the totals.
 
     With few columns, leaves and rows stop at a number that keeps ingest within the CPU's cache and fits quick.
-    That number grows with `memory` too, and what it leaves over holds the jump table.
+    That number grows with `memory` too.
     """
     leaf, row = _costs(dim)
     return Budget(

@@ -12,6 +12,7 @@ _FEWEST = 200  # rows, below which the tests could tell nothing
 _FALSE_ALARM = 1e-3  # chance that any test of a sample fails by luck
 _LEAST_FLAT = 0.26  # standard deviation over range: 0.29 for a uniform column, and under 0.23 for a Gaussian one
 _ORDERS = 16
+_GLANCE = 4096  # rows
 _BINS = 128
 _AT_ONCE = 4096  # rows, whose basis then stays in the cache
 
@@ -24,6 +25,8 @@ def group_axes(columns: Floats) -> Ints:
     dim, size = columns.shape
     if size < _FEWEST:
         return np.zeros(dim, np.int64)
+    if size > 4 * _GLANCE and not (labels := group_axes(columns[:, :: size // _GLANCE].copy())).any():
+        return labels  # a few rows link all axes, and more rows would too
     quantiles, ordered, levels = np.empty(columns.shape, np.float32), np.sort(columns), (np.arange(size) + 0.5) / size
 
     def rank(axes: slice) -> None:

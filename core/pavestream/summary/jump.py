@@ -13,7 +13,7 @@ from pavestream.summary.tree import Nodes
 from pavestream.summary.walk import NO_LEAF, Routes
 
 MAX_DIM = 12  # beyond this, a grid that fits in the cache is too coarse to save steps
-_ENTRIES_PER_LEAF = 32
+_ENTRIES_PER_LEAF = 8
 
 
 class Jump(NamedTuple):

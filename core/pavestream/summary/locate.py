@@ -3,14 +3,14 @@
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints
-from pavestream.numerics.flags import read_flag, set_flag
+from pavestream.numerics.flags import claim, read_flag, set_flag
 from pavestream.numerics.jit import allocating_kernel
 from pavestream.summary.jump import Jump, first_stops
 from pavestream.summary.tree import Nodes
 from pavestream.summary.walk import BLOCK, Routes, walk
 
 _PIECE = 4096  # rows that a thread claims at a time
-_FREE, _CLAIMED, _LOCATED = range(3)
+_LOCATED = 2  # a piece is 0 at first, and 1 once it is claimed
 
 
 def new_states(rows: int) -> Ints:
@@ -26,11 +26,10 @@ def locate(finder: tuple[Routes, Jump], points: Floats, found: Nodes, states: In
     routes, jump = finder
     size = BLOCK * (4 if points.shape[1] <= 3 else 1)  # as many as stay in the nearest cache
     scratch, entries = np.empty((3, size + 1), np.uint32), np.empty((2, size))
-    for wanted in (_FREE, _CLAIMED):
+    for again in (False, True):
         for piece in range(len(states)):
-            if read_flag(states, piece) > wanted:
+            if not (read_flag(states, piece) != _LOCATED if again else claim(states, piece)):
                 continue
-            set_flag(states, piece, _CLAIMED)
             for start in range(piece * _PIECE, min((piece + 1) * _PIECE, len(points)), size):
                 block, leaves = points[start : start + size], found[start : start + size]
                 first_stops(jump, block, entries, scratch[0])

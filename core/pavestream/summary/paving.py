@@ -1,6 +1,7 @@
 """A grown paving that takes in points."""
 
 import copy
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,9 @@ from pavestream.summary.locate import locate, new_states
 from pavestream.summary.tree import Nodes
 from pavestream.summary.walk import lay_out
 
+Job = Callable[[], None]
+
+_RANGES = 4  # of leaves for each thread, which starts with its own so that they stay in its cache
 _OVERFULL = 6.0  # times the fullest leaf when the paving was grown
 
 
@@ -37,13 +41,23 @@ class Paving:
         together([partial(locate, self._finder, points, found, new_states(len(points)))] * _threads(points))
         return found
 
-    def absorb(self, points: Floats, weights: Floats) -> Ints:
-        """Add the points that their leaves have room for, and return the rows of the others."""
+    def absorb(self, points: Floats, weights: Floats, beside: Job | None = None) -> Ints:
+        """Add the points that their leaves have room for, and return the rows of the others.
+
+        The job `beside` is done meanwhile, while the first thread is finding leaves.
+        """
         found = np.empty(len(points), np.uint32)
         threads = 1 if is_few(len(points), len(self.leaves.cells)) else _threads(points)
         rows = points, compact(weights), found, new_states(len(points))
         leaves = self.leaves.cells, self.leaves.ranks, self.frame, _OVERFULL * self.leaves.fullest
-        refused = together([partial(absorb, self._finder, leaves, rows, (own, threads)) for own in range(threads)])
+        claims = np.zeros(_RANGES * threads if threads > 1 else 1, np.int64)
+
+        def take(thread: int) -> Ints:
+            if beside and thread == threads - 1:
+                beside()
+            return absorb(self._finder, leaves, rows, claims, _RANGES * thread)
+
+        refused = together([partial(take, thread) for thread in range(threads)])
         return np.sort(np.concatenate(refused)) if threads > 1 or len(refused[0]) > 1 else refused[0]
 
     def copy(self) -> "Paving":

@@ -1,19 +1,17 @@
 """The state of a stream."""
 
 import copy
-from functools import partial
 
 import numpy as np
 
 from pavestream.numerics.arrays import Floats, Ints, frozen, within
 from pavestream.numerics.blas import one_blas_thread
-from pavestream.numerics.threads import WORTH_SHARING, together
 from pavestream.summary.budget import share
 from pavestream.summary.cells import LOW, cell_size, select_axes
 from pavestream.summary.dependence import group_axes
 from pavestream.summary.frame import choose_frame, thinned
 from pavestream.summary.grow import Leaves, grow
-from pavestream.summary.paving import Paving
+from pavestream.summary.paving import Job, Paving
 from pavestream.summary.rows import Rows
 from pavestream.summary.sample import Sample
 from pavestream.summary.totals import Totals
@@ -59,18 +57,20 @@ class Summary:
     def add(self, points: Floats, weights: Floats | None, any_outside: bool) -> None:
         """Take in finite points (n, d) with positive weights, both read-only."""
         for start in range(0, len(points), _CHUNK):
-            chunk = points[start : start + _CHUNK]
-            chunk_weights = _ONES[: len(chunk)] if weights is None else weights[start : start + _CHUNK]
-            to_totals = partial(self.totals.add, chunk, chunk_weights)
-            if any_outside:
-                inside = within(chunk, self.bounds)
-                chunk, chunk_weights = frozen(chunk[inside]), frozen(chunk_weights[inside])
-            self.sample.add(chunk, None if weights is None else chunk_weights)
-            if chunk.size > WORTH_SHARING:
-                together([partial(self.pave, chunk, chunk_weights), to_totals])
-            else:
-                to_totals()
-                self.pave(chunk, chunk_weights)
+            rows = slice(start, start + _CHUNK)
+            self._add_chunk(points[rows], None if weights is None else weights[rows], any_outside)
+
+    def _add_chunk(self, points: Floats, weights: Floats | None, any_outside: bool) -> None:
+        every = inner = points, _ONES[: len(points)] if weights is None else weights
+        if any_outside:
+            inside = within(points, self.bounds)
+            inner = frozen(points[inside]), frozen(every[1][inside])
+
+        def keep_totals_and_sample() -> None:
+            self.sample.add(inner[0], None if weights is None else inner[1])
+            self.totals.add(*every)
+
+        self.pave(*inner, keep_totals_and_sample)
 
     def merge(self, other: "Summary", axes: Ints) -> None:
         """Take in a snapshot of a summary with the same bounds, whose axis axes[j] is this one's axis j."""
@@ -105,16 +105,19 @@ class Summary:
         )
         return grow(points, weights, cells, frame, self.budget.leaves, self.resolved), frame, groups
 
-    def pave(self, points: Floats, weights: Floats) -> None:
-        """Put points into the paving alone."""
+    def pave(self, points: Floats, weights: Floats, beside: Job | None = None) -> None:
+        """Put points into the paving alone. The job `beside` may use a spare core, and is done before any regrowth."""
         step = 2 * self.pending.capacity  # which bounds how often a refused point is tried again
+        if beside and not (self.paving and len(points)):
+            beside()
+            beside = None
         for start in range(0, len(points), step):
-            self._pave_some(points[start : start + step], weights[start : start + step])
+            self._pave_some(points[start : start + step], weights[start : start + step], None if start else beside)
 
-    def _pave_some(self, points: Floats, weights: Floats) -> None:
+    def _pave_some(self, points: Floats, weights: Floats, beside: Job | None) -> None:
         while len(points):
             if self.paving:
-                refused = self.paving.absorb(points, weights)
+                refused, beside = self.paving.absorb(points, weights, beside), None
                 self.paved += len(points) - len(refused)
                 if not len(refused):
                     return

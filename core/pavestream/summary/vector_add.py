@@ -17,7 +17,7 @@ from pavestream.numerics.vectors import arrays_of, pick, spread, vector_at
 from pavestream.summary.cells import LOW, TINY
 
 MAX_DIM = 16
-AHEAD = 24  # places by which loading a point leads its use
+AHEAD = 32  # places by which loading a point leads its use
 _LANES = 8
 _ROW = ir.VectorType(ir.DoubleType(), MAX_DIM)
 
