@@ -44,7 +44,7 @@ def test_a_stream_is_the_same_on_any_number_of_cores_and_after_the_main_thread_e
     assert len(set(digests)) == 1
 
 
-@pytest.mark.parametrize(("count", "size"), [(0, 4), (3, 4), (4, 4), (1001, 10)])
+@pytest.mark.parametrize(("count", "size"), [(0, 0), (0, 4), (3, 4), (4, 4), (1001, 10)])
 def test_chunks_come_back_in_order(count, size):
     assert np.concatenate(in_chunks(lambda some: np.arange(count)[some], count, size)).tolist() == list(range(count))
 

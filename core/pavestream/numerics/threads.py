@@ -21,7 +21,9 @@ _own = threading.local()
 
 def in_chunks(job: Callable[[slice], _Result], count: int, size: int) -> list[_Result]:
     """The results of `job` on successive slices of range(count), of which there is at least one."""
-    return together([partial(job, slice(start, min(start + size, count))) for start in range(0, count or 1, size)])
+    if count <= size:
+        return [job(slice(0, count))]
+    return together([partial(job, slice(start, min(start + size, count))) for start in range(0, count, size)])
 
 
 def together(jobs: Sequence[Callable[[], _Result]]) -> list[_Result]:
