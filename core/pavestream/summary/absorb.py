@@ -38,7 +38,7 @@ def absorb(
     """
     (cells, _, frame, _), (points, weights, found, states) = leaves, rows
     locate(finder, points, found, states)
-    order, owners, ends = single_runs(found) if is_few(len(points), len(cells)) else sorted_runs(found, len(cells))
+    order, owners, ends = single_runs(found) if is_few(points.size, len(cells)) else sorted_runs(found, len(cells))
     refused, work, count = np.empty(len(points), np.int64), new_work(len(frame)), 0
     for turn in range(first, first + len(claims)):
         own = turn % len(claims)
@@ -50,9 +50,9 @@ def absorb(
 
 
 @inline
-def is_few(rows: int, cells: int) -> bool:
+def is_few(values: int, cells: int) -> bool:
     """Whether a batch is too small to be sorted, and so to be shared among threads."""
-    return rows < cells // 2
+    return values < 4 * cells
 
 
 @kernel

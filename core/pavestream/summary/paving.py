@@ -47,7 +47,7 @@ class Paving:
         The job `beside` is done meanwhile, while the first thread is finding leaves.
         """
         found = np.empty(len(points), np.uint32)
-        threads = 1 if is_few(len(points), len(self.leaves.cells)) else _threads(points)
+        threads = 1 if is_few(points.size, len(self.leaves.cells)) else _threads(points)
         rows = points, compact(weights), found, new_states(len(points))
         leaves = self.leaves.cells, self.leaves.ranks, self.frame, _OVERFULL * self.leaves.fullest
         claims = np.zeros(_RANGES * threads if threads > 1 else 1, np.int64)

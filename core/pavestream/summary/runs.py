@@ -35,7 +35,7 @@ def sorted_runs(found: Nodes, cells: int) -> Runs:
 
 @allocating_kernel
 def single_runs(found: Nodes) -> Runs:
-    """A run for each row, which is quicker for rows that are fewer than the cells."""
+    """A run for each row, which is quicker where most cells get one row or none."""
     order = np.zeros(len(found) + AHEAD, np.uint32)
     for row in range(len(found) + 1):
         order[row] = row
