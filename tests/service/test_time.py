@@ -142,3 +142,11 @@ def test_damaged_summaries_are_refused_or_harmless(server, name, original):
                 assert server.http.get(f"{name}/snapshot").content == before, done
             server.http.delete(name)
     assert statuses == {200, 422}
+
+
+def test_a_time_column_that_is_not_kept_is_listed_as_ignored(server):
+    def send(name):
+        return ok(server.http.post(f"{name}/points?time=t", json=[{"x": 1, "t": T0}]))["ignored"]
+
+    ok(server.http.put("with-buckets", json=SETTINGS))
+    assert (send("without-buckets"), send("with-buckets")) == (["t"], [])

@@ -65,9 +65,12 @@ async def submit(
 
         def prepare() -> tuple[Record, Table, list[float | None] | None]:
             selection = requests.selection(connection, schema)
-            if selection.time and stream.exists and (stream.summary.bucket or stream.summary.half_life):
+            keeps_time = stream.exists and (stream.summary.bucket or stream.summary.half_life)
+            if selection.time and keeps_time:
                 selection = replace(selection, may_be_days=may_be_days(stream.summary.clock))
             table = media.decode(body, media_type, selection)
+            if selection.time and not keeps_time:
+                table = replace(table, ignored=(*table.ignored, selection.time))
             record, batch = changes.points(table, schema, batch_id)
             if scorer and len(table.points) > MAX_DENSITY_POINTS:
                 raise TooLargeError(f"At most {MAX_DENSITY_POINTS:,} rows can be scored at a time.")
