@@ -98,6 +98,18 @@ def memory(name: str, rng: np.random.Generator) -> None:
     row(name, held[0], held[-1], max(held), f"{resident[-1] - resident[0]:+.0f}")
 
 
+def tenfold(name: str, rng: np.random.Generator) -> None:
+    """By how much ten times the memory and the points multiply the time of each job, and the bytes held."""
+
+    def costs(times: int) -> np.ndarray:
+        stream = DensityStream(memory=times * DensityStream().memory)
+        feeding = sum(seconds(lambda b=batch: stream.update(b)) for batch in batches(STANDARD[name], 10 * times, rng))
+        fitting, held, twin = seconds(stream.estimate), stream.nbytes, DensityStream.from_bytes(stream.to_bytes())
+        return np.array([feeding, fitting, seconds(lambda: twin.merge(stream)), seconds(stream.to_bytes), held])
+
+    row(name, *(np.median([costs(10) for _ in range(3)], axis=0) / np.median([costs(1) for _ in range(3)], axis=0)))
+
+
 def main() -> None:
     threadpool_limits(1)
     warnings.simplefilter("ignore", ConvergenceWarning)
@@ -117,6 +129,9 @@ def main() -> None:
     heading("data", "MiB held at 1e7", "at 1e8", "most", "growth of the process, MiB")
     for name in ("mix2", "gauss10"):
         memory(name, rng)
+    heading("data", "tenfold: ingest", "fit", "merge", "snapshot", "bytes held")
+    for name in ("mix2", "mix10"):
+        tenfold(name, rng)
 
 
 if __name__ == "__main__":

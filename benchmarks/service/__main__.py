@@ -10,13 +10,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.service import footprint, ingest, queries
+from benchmarks.service import footprint, ingest, neighbours, queries
 
 TABLES = {
     "ingest": ingest.show,
     "files": ingest.show_files,
     "queries": queries.show_rates,
     "latency": queries.show_latency,
+    "neighbours": neighbours.show,
     "streams": footprint.show_streams,
     "start": footprint.show_start,
 }
