@@ -125,6 +125,8 @@ def test_a_refusal_has_the_librarys_reason(server, library, queries, options):
     [
         ("points=1,2,3", "no parameter 'points'"),
         ("greedy=perhaps", "greedy: Input should be a valid boolean"),
+        ("greedy", "?greedy= is true or false"),
+        ("bootstrap=", "?bootstrap= is true or false"),
         ("bootstrap=1.5", "bootstrap.int: Input should be a valid integer"),
         ("point=", "?point="),
         ("point=1,2", "3 columns"),

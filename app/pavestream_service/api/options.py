@@ -1,14 +1,14 @@
 """The options of a query: a JSON body by POST, or parameters of the same names."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, get_args
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict
 
 from pavestream_service.api import requests, source
 from pavestream_service.api.openapi import BINARY, OpenApi, parameter, takes
-from pavestream_service.errors import TooLargeError
+from pavestream_service.errors import BadInputError, TooLargeError
 from pavestream_service.formats.media import JSON, NPY
 from pavestream_service.formats.parts import corner, pairs
 from pavestream_service.formats.table import parse_names
@@ -77,11 +77,13 @@ _READERS: dict[str, Callable[[list[str]], Any]] = {
 
 
 def listed(request: Request, kind: type[Options]) -> dict[str, Any]:
-    """The options in the URL, not yet checked. An empty one is not given."""
+    """The options in the URL, not yet checked. An empty one is not given, but a bare switch must not pass for off."""
     found: dict[str, Any] = {}
     for name in kind.model_fields.keys() & request.query_params.keys():
         texts = request.query_params.getlist(name)
         items = [item for text in texts for item in parse_names(text) or ()]
         if items:
             found[name] = _READERS[name](items) if name in _READERS else texts[-1]
+        elif name not in _READERS and bool in (get_args(each := kind.model_fields[name].annotation) or [each]):
+            raise BadInputError(f"?{name}= is true or false.")
     return found
