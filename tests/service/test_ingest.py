@@ -211,3 +211,11 @@ def test_snapshot_and_merge(server, name):
     for bad in (snapshot[:-9], wider.to_bytes()):
         refused(server.http.post(f"{name}/merge", content=bad, headers=SUMMARY), 422)
     assert_moments(server.describe(name), POINTS)
+
+
+def test_a_stream_without_names_still_takes_the_identifiers_that_fill_its_columns(server, name):
+    server.add(name, normal(50))
+    for body in ("cell_id,x\n1,2\n", "id,cell,x\n7,1,2\n"):
+        asked = ok(server.http.post(f"{name}/density", content=body, headers=CSV))
+        assert asked == server.ask(name, "density", [[1, 2]])
+    assert ok(server.http.post(f"{name}/points", json=[{"cell_id": 1, "x": 2}]))["count"] == 51

@@ -112,7 +112,8 @@ class AtPoints(Question):
     points: list[list[float] | dict[str, float]] = Field([], description="By name, or in the order of `columns`.")
 
     def queries(self, schema: Schema) -> Floats:
-        table = media.decode(msgspec.json.encode(self.points), media.JSON, Selection(expected=schema.columns))
+        selection = Selection(expected=schema.columns, dim=schema.dim)
+        table = media.decode(msgspec.json.encode(self.points), media.JSON, selection)
         return schema.queries(table.points, table.columns)
 
 

@@ -109,16 +109,15 @@ def media_type(request: Request, accepted: Collection[str] = media.READERS) -> s
 
 def selection(connection: HTTPConnection, schema: Schema) -> Selection:
     if not connection.scope["query_string"] or connection.query_params.keys().isdisjoint(_CHOOSING):
-        return _unchosen(schema.columns)
+        return _unchosen(schema.columns, schema.dim)
     given = connection.query_params
-    return Selection(
-        parse_names(given.get("columns")), given.get("weights"), given.get("time"), expected=schema.columns
-    )
+    columns, weights, time = map(given.get, _CHOOSING)
+    return Selection(parse_names(columns), weights, time, expected=schema.columns, dim=schema.dim)
 
 
 @functools.lru_cache(256)
-def _unchosen(expected: tuple[str, ...] | None) -> Selection:
-    return Selection(expected=expected)
+def _unchosen(expected: tuple[str, ...] | None, dim: int | None) -> Selection:
+    return Selection(expected=expected, dim=dim)
 
 
 def flag(connection: HTTPConnection, name: str) -> bool:

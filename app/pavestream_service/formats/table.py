@@ -86,6 +86,7 @@ class Selection:
     weights: str | None = None
     time: str | None = None
     expected: Names | None = field(default=None, kw_only=True)  # the stream's, if the user names none
+    dim: int | None = field(default=None, kw_only=True)  # the stream's, which may take the identifiers to fill
     may_be_days: bool = field(default=False, kw_only=True)  # the times are kept, and nothing has settled their unit
     identifiers: bool = field(default=False, kw_only=True)  # they count as data
     share: Share = field(default=WHOLE_FILE, kw_only=True)
@@ -114,7 +115,9 @@ class Selection:
         return Choice(positions, columns, bool(weights), ignored, time)
 
     def _default(self, names: list[str]) -> list[str]:
-        return [name for name in names if self.identifiers or not _IDENTIFIER.fullmatch(name.strip())] or names
+        if self.identifiers or len(names) == self.dim:
+            return names
+        return [name for name in names if not _IDENTIFIER.fullmatch(name.strip())] or names
 
     def by_position(self, width: int, numeric: Sequence[int]) -> Choice:
         """Choose from a source without names. `columns` names all its columns, those of numbers, or the data alone."""
