@@ -31,6 +31,10 @@ for case in CASES.values():
     slice_ = stream.conditional({-1: stream.quantile(0.5)[-1]}) if stream.dim > 1 else stream
     digest.update(np.r_[stream.probability(at[0]), stream.count_in(at[0]), slice_.sample(9, 0).ravel()])
     digest.update(np.r_[slice_.grid([0]).mass, stream.marginal(-1).logpdf(at[:, -1]), len(stream.cells())])
+for size in (3000, 3001):  # at least one has points that wait beside its leaves
+    stream = pavestream.DensityStream(memory=2**20)
+    stream.update(np.random.default_rng(0).normal(size=(size, 3)))
+    digest.update(stream.histogram().to_bytes())
 print(cached, compiled, signatures() - compiled, digest.hexdigest())
 """
 

@@ -68,7 +68,9 @@ def stand_ins(
 def _draw_scores(correlation: Floats, stops: Ints, random: np.random.Generator, out: Floats) -> None:
     """The normal scores of a Latin hypercube for each cell, with its correlations."""
     starts = np.append(0, stops[:-1])
-    _stratify(stops, random_uniforms(random), out, np.empty((2, (stops - starts).max())))
+    uniforms, work = random_uniforms(random), np.empty((stops - starts).max())
+    for axis, column in enumerate(out):  # which is contiguous even if `out` is not, so one compiled kernel serves
+        _stratify(stops, uniforms, axis, column, work)
 
     def correlate(cells: slice) -> None:
         values, vectors = np.linalg.eigh(correlation[cells])
@@ -81,19 +83,16 @@ def _draw_scores(correlation: Floats, stops: Ints, random: np.random.Generator, 
 
 
 @kernel
-def _stratify(stops: Ints, uniforms: Uniforms, out: Floats, work: Floats) -> None:
+def _stratify(stops: Ints, uniforms: Uniforms, axis: int, column: Floats, work: Floats) -> None:
     start = 0
     for stop in stops:
-        size, scores, drawn = stop - start, work[0], work[1, : stop - start]
-        for j in range(len(out)):
-            fill_uniforms(uniforms, j, start, drawn)
-            for i in range(size):  # a shuffle; what its choice leaves of a uniform is the place within the stratum
-                other = np.uint64(drawn[i] * (i + 1))
-                scores[i], scores[other] = scores[other], i + (drawn[i] * (i + 1) - other)
-            for i in range(size):
-                scores[i] = upper_quantile(scores[i] / size)
-            for i in range(size):
-                out[j, start + i] = scores[i]
+        size, scores, drawn = stop - start, column[start:stop], work[: stop - start]
+        fill_uniforms(uniforms, axis, start, drawn)
+        for i in range(size):  # a shuffle; what its choice leaves of a uniform is the place within the stratum
+            other = np.uint64(drawn[i] * (i + 1))
+            scores[i], scores[other] = scores[other], i + (drawn[i] * (i + 1) - other)
+        for i in range(size):
+            scores[i] = upper_quantile(scores[i] / size)
         start = stop
 
 
