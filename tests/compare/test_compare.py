@@ -61,6 +61,12 @@ def test_distances_of_discrete_and_of_weighted_data(rng):
     assert not tilted.compare(fed(rng.normal(0.5, size=20_000))).significant
 
 
+@pytest.mark.parametrize("dim", [1, 2])
+def test_rounded_values_that_no_longer_coincide_are_a_change(rng, dim):
+    one, other = (fed(rng.poisson(20, (5000, dim)) + shift) for shift in (0, 0.5))
+    assert one.compare(other).significant
+
+
 def test_a_moved_column_does_not_implicate_one_that_depends_on_it(rng):
     one, other = (correlated(0.8, 1).sample(5000, rng) for _ in range(2))
     found = fed(one + np.array([0, 1, 0])).compare(fed(other))

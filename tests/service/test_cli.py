@@ -88,3 +88,10 @@ def test_help_and_ingest_do_not_load_the_compiler(server, name, tmp_path):
         command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments]
         imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
         assert ("click" in imports, "numba" in imports, "fastapi" in imports) == (True, False, False)
+
+
+def test_a_stream_without_names_takes_a_file_whose_identifier_fills_a_column(server, name, tmp_path):
+    server.add(name, normal(50))
+    (tmp_path / "cells.csv").write_text("cell_id,x\n1,2\n")
+    assert server.ingest(name, tmp_path / "cells.csv").returncode == 0
+    assert server.describe(name)["count"] == 51

@@ -5,6 +5,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,8 @@ def ingest_files(
         timeless = known.get("count") and not (known.get("bucket") or known.get("half_life"))
         unsettled = not timeless and may_be_days(known.get("clock"))
         for path in files:
-            selection = Selection(parse_names(columns), weights, time, expected=spool.columns, may_be_days=unsettled)
-            _read(path, spool, selection)
+            chosen = Selection(parse_names(columns), weights, time, may_be_days=unsettled)
+            _read(path, spool, replace(chosen, expected=spool.columns, dim=spool.dim))
         if not spool.rows:
             raise ServiceError("There are no rows of data to send.")
         echo_columns(spool.columns, spool.dim, spool.ignored)

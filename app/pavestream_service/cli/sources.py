@@ -79,7 +79,8 @@ class Source:
         for path in paths:
             try:
                 with files.stored(path) as file:
-                    tables = [each.points for each in media.read(file, Selection(expected=self.schema.columns))]
+                    selection = Selection(expected=self.schema.columns, dim=self.schema.dim)
+                    tables = [each.points for each in media.read(file, selection)]
             except ServiceError as error:
                 raise ServiceError(f"{files.label(path)}: {error}") from error
             found += [self._checked(each, files.label(path)) for each in tables]

@@ -12,6 +12,7 @@ import numpy as np
 from pavestream.numerics.arrays import Bools, Floats, Ints, sum_by
 from pavestream.numerics.chance import generator
 from pavestream.numerics.repeats import hash_rows
+from pavestream.numerics.resolution import resolution
 from pavestream.summary.cells import select_axes
 
 FOLDS = 10
@@ -69,6 +70,7 @@ def pool(sides: tuple[Side, Side]) -> Pool:
     copies = mass**2 / np.maximum(squares, 1e-300)
     shared = (mass[0] > 0) & (mass[1] > 0)
     coarse = len(rows) < _FEW_VALUES or shared.mean() > 0.1  # rounding explains why rows are equal
+    coarse = coarse or all(_fills_its_grid(points[own > 0]) for own in mass)
     roughness = _roughness(points, mass, squares.sum(axis=1))
     sizes = np.array([[max(roughness, _run_length(value, weights))] for value, weights in parts])
     apart = shared | coarse | _point_masses(copies.sum(axis=0), shared)
@@ -101,6 +103,17 @@ def _thinned(side: Side, key: int) -> Side:
         kept = generator(8, key).random(len(points)) < shares * most
         points, shares = points[kept], np.maximum(shares[kept], 1 / most)
     return Side(points, shares / shares.sum())
+
+
+def _fills_its_grid(points: Floats) -> bool:
+    """Whether some distinct points are a tenth of all that their columns' rounding allows within their hull."""
+    room = 10.0 * len(points)
+    for column in points.T:
+        step, _, gap = resolution(np.sort(column).repeat(2))
+        room /= np.ptp(column / 2) / step * 2 + 1 if step else np.inf if gap else 1
+        if room < 1:
+            return False
+    return True
 
 
 def _run_length(values: Ints, weights: Floats) -> float:
