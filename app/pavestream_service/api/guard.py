@@ -61,10 +61,11 @@ class Guard:
 
     def _check(self, headers: dict[bytes, bytes], version: str | None) -> None:
         host = headers.get(b"host", b"localhost").decode("latin-1").lower()
-        if not _is_ours(host, self._allowed_hosts):
+        name, remote = _read_host(host)
+        if remote is None and name not in self._allowed_hosts:  # an IP address cannot be rebound
             raise ForbiddenError(f"The server does not answer to {host[:200]!r}. See --allowed-host.")
         plain_nginx = version == "1.0" and headers.get(b"connection") == b"close"  # which adds no other header
-        if not self._has_keys and (plain_nginx or not _OF_PROXIES.isdisjoint(headers) or _is_remote(host)):
+        if not self._has_keys and (plain_nginx or remote or not _OF_PROXIES.isdisjoint(headers)):
             raise ForbiddenError(_PROXIED)
         origin = headers.get(b"origin")
         foreign = origin is not None and origin.decode("latin-1").lower().partition("://")[2] != host
@@ -77,20 +78,12 @@ class Guard:
 
 
 @functools.lru_cache(maxsize=64)
-def _is_ours(host: str, allowed: frozenset[str]) -> bool:
-    """Whether a Host header holds an allowed name or an IP address, which cannot be rebound."""
+def _read_host(host: str) -> tuple[str | None, bool | None]:
+    """The name in a Host header, if it has a usable one. If that is an IP address, whether it leads off loopback."""
+    name = None
     try:
         name = urlsplit(f"//{host}").hostname or ""
-        return name in allowed or ipaddress.ip_address(name) is not None
+        address = ipaddress.ip_address(name)
     except ValueError:
-        return False
-
-
-@functools.lru_cache(maxsize=64)
-def _is_remote(host: str) -> bool:
-    """Whether a Host header holds an IP address that does not lead to loopback."""
-    try:
-        address = ipaddress.ip_address(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        return False
-    return not (address.is_loopback or address.is_unspecified)
+        return name, None
+    return name, not (address.is_loopback or address.is_unspecified)
