@@ -65,8 +65,8 @@ async def submit(
 
         def prepare() -> tuple[Record, Table, list[float | None] | None]:
             selection = requests.selection(connection, schema)
-            keeps_time = stream.exists and (stream.summary.bucket or stream.summary.half_life)
-            if selection.time and keeps_time:
+            keeps_time = selection.time and stream.exists and (stream.summary.bucket or stream.summary.half_life)
+            if keeps_time:
                 selection = replace(selection, may_be_days=may_be_days(stream.summary.clock))
             table = media.decode(body, media_type, selection)
             if selection.time and not keeps_time:
