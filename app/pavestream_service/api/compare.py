@@ -148,7 +148,7 @@ def _step_row(step: Step) -> dict[str, Any]:
     return {
         "time": (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=max(step.window.start, -6e10))).isoformat(),
         **step.window._asdict(),
-        **results.fields(step, *Apart.__annotations__),
+        **results.fields(step, *results.DISTANCE),
         "columns": ", ".join(map(str, step.columns)),
         **{f"other_{field}": value for field, value in step.other._asdict().items()},
         "finished": step.finished,

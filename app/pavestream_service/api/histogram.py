@@ -14,7 +14,7 @@ from pavestream_service.api import histogram_limits, options, requests, source
 from pavestream_service.api.models import Basis, reply, written
 from pavestream_service.api.openapi import BINARY, COLUMNS, POINT, ROWS, takes
 from pavestream_service.api.points import optional_points
-from pavestream_service.formats.media import JSON
+from pavestream_service.formats.media import BYTES, JSON
 from pavestream_service.formats.results import fields
 from pavestream_service.settings import HISTOGRAM_SECONDS, MAX_HISTOGRAM_POINTS, MAX_OPTIONS_BYTES
 
@@ -76,8 +76,7 @@ class FittedHistogram(Basis):
 
 
 _PARAMETERS = POINT | {"required": False}, COLUMNS, *source.RANGE, *options.parameters(Asked)
-_PAVING = "application/octet-stream"
-_ANSWERS: dict[str, Any] = {"response_model": FittedHistogram, "responses": {200: {"content": {_PAVING: BINARY}}}}
+_ANSWERS: dict[str, Any] = {"response_model": FittedHistogram, "responses": {200: {"content": {BYTES: BINARY}}}}
 
 
 @router.get("/{name}/histogram", **_ANSWERS, openapi_extra=takes(*_PARAMETERS))
@@ -96,7 +95,7 @@ async def histogram(request: Request) -> Response:
     def answer() -> Response:
         fitted = histogram_limits.fit(request, view, keywords)
         if asked.format == "paving":
-            return Response(fitted.to_bytes(), media_type=_PAVING)
+            return Response(fitted.to_bytes(), media_type=BYTES)
         found = _described(fitted)
         if points is None if asked.cells is None else asked.cells:
             found["cells"] = _cells(fitted)

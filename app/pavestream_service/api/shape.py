@@ -26,13 +26,13 @@ from pavestream_service.api.shape_options import (
     SampleOptions,
 )
 from pavestream_service.errors import BadInputError, TooLargeError
+from pavestream_service.formats.media import BYTES
 from pavestream_service.formats.parts import columns
 from pavestream_service.settings import FEWEST_TO_SHOW, MAX_GRID_BINS, MAX_REPLY_VALUES
 
 router = requests.router("queries")
 
 _Numbers = list[float | None]
-_BYTES = "application/octet-stream"
 
 
 class Named(Basis):
@@ -199,12 +199,12 @@ async def cells(request: Request) -> Response:
     return await requests.registry(request).workers.query.run(answer)
 
 
-@_route("/paved_kde", KdeOptions, None, response_class=Response, responses={200: {"content": {_BYTES: BINARY}}})
+@_route("/paved_kde", KdeOptions, None, response_class=Response, responses={200: {"content": {BYTES: BINARY}}})
 async def paved_kde(request: Request) -> Response:
     """The Gaussian kernel estimate of one or two columns, as the bytes that `MappedPaving.from_bytes` reads."""
     asked, view = await options.read(request, KdeOptions), await source.view(request)
     chosen = {"columns": columns(asked.columns or [], view.schema), "bandwidth": asked.bandwidth}
     bounded = histogram_limits.bounded_kde(chosen, asked.tolerance)
     return await histogram_limits.pool(request, [bounded]).run(
-        lambda: Response(histogram_limits.fit_kde(request, view, bounded).to_bytes(), media_type=_BYTES)
+        lambda: Response(histogram_limits.fit_kde(request, view, bounded).to_bytes(), media_type=BYTES)
     )

@@ -9,13 +9,12 @@ from pavestream_service.api import requests, source
 from pavestream_service.api.models import Acknowledgement, Description, Listing, StreamSettings, acknowledge, reply
 from pavestream_service.api.openapi import BATCH_ID, BINARY, parameter, takes
 from pavestream_service.formats import results
-from pavestream_service.formats.media import JSON
+from pavestream_service.formats.media import BYTES, JSON
 from pavestream_service.streams import changes
 from pavestream_service.streams.stream import Stream
 
 router = requests.router("streams")
 
-SUMMARY = "application/octet-stream"
 
 _SETTINGS = {
     "schema": StreamSettings.model_json_schema(),
@@ -58,18 +57,18 @@ async def delete(request: Request) -> Response:
 @router.get(
     "/{name}/snapshot",
     response_class=Response,
-    responses={200: {"content": {SUMMARY: BINARY}}},
+    responses={200: {"content": {BYTES: BINARY}}},
     openapi_extra=takes(),
 )
 async def snapshot(request: Request) -> Response:
     """The summary, for `DensityStream.from_bytes` or for `merge`. It holds a sample of raw points."""
-    return Response(await requests.stream(request).read(DensityStream.to_bytes), media_type=SUMMARY)
+    return Response(await requests.stream(request).read(DensityStream.to_bytes), media_type=BYTES)
 
 
-@router.post("/{name}/merge", response_model=Acknowledgement, openapi_extra=takes(BATCH_ID, body={SUMMARY: BINARY}))
+@router.post("/{name}/merge", response_model=Acknowledgement, openapi_extra=takes(BATCH_ID, body={BYTES: BINARY}))
 async def merge(request: Request) -> Response:
     """Add a summary from `snapshot` or `DensityStream.to_bytes`. A new stream becomes a copy of it."""
-    requests.media_type(request, [SUMMARY])
+    requests.media_type(request, [BYTES])
     registry, batch_id, body = requests.registry(request), requests.batch_id(request), await request.body()
     with registry.writing(requests.stream_name(request)) as stream:
         record = await registry.workers.decode.run(lambda: changes.merge(body, batch_id))

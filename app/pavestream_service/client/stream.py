@@ -17,12 +17,10 @@ from pavestream_service.client.modes import Mode
 from pavestream_service.client.session import as_json
 from pavestream_service.client.verbs import reading, verb
 from pavestream_service.client.view import RemoteView
-from pavestream_service.formats.media import JSON, NPY
+from pavestream_service.formats.media import BYTES, JSON, NPY
 
 if TYPE_CHECKING:
     from pavestream import DensityStream
-
-_SUMMARY = "application/octet-stream"
 
 
 class RemoteStream(RemoteView[Mode]):
@@ -77,7 +75,7 @@ class RemoteStream(RemoteView[Mode]):
             body = other if isinstance(other, bytes) else other.to_bytes() if hasattr(other, "update") else None
         if body is None:
             raise InputError(f"only a stream of the library or of a like client can be merged, not {other!r:.100}")
-        return Added().add(await self._add("merge", body, _SUMMARY, {}))
+        return Added().add(await self._add("merge", body, BYTES, {}))
 
     @verb
     async def to_bytes(self) -> bytes:

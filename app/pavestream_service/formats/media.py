@@ -22,6 +22,7 @@ from pavestream_service.settings import MAX_BODY_BYTES, MAX_JSON_ROW_BYTES, MIB
 JSON, NDJSON, CSV, NPY = "application/json", "application/x-ndjson", "text/csv", "application/x-npy"
 ARROW, ARROW_FILE = "application/vnd.apache.arrow.stream", "application/vnd.apache.arrow.file"
 PARQUET = "application/vnd.apache.parquet"
+BYTES = "application/octet-stream"  # of a summary or a mapped paving, which no reader takes
 
 # Each reader's module and function. It is imported on first use: DuckDB and Arrow take longer than most files do.
 READERS = {

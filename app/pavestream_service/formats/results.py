@@ -2,7 +2,7 @@
 
 from typing import Any
 
-_DISTANCE = ("total_variation", "hellinger", "standard_error", "p_value", "significant", "columns")
+DISTANCE = ("total_variation", "hellinger", "standard_error", "p_value", "significant", "columns")
 _OF_TIME = ("bucket", "retention", "half_life", "clock", "expired")
 
 
@@ -24,7 +24,7 @@ def description(name: str, stream: Any, view: Any, moments: bool = True) -> dict
 
 def comparison(found: Any) -> dict[str, Any]:
     """Without its grid."""
-    return fields(found, *_DISTANCE, "marginals", "pairs") | {
+    return fields(found, *DISTANCE, "marginals", "pairs") | {
         side: [vars(region) | {"change": region.change, "text": str(region)} for region in getattr(found, side)]
         for side in ("gained", "lost")
     }
@@ -32,4 +32,4 @@ def comparison(found: Any) -> dict[str, Any]:
 
 def step(found: Any) -> dict[str, Any]:
     own, other = (fields(window, "count", "start", "end") for window in (found.window, found.other))
-    return own | fields(found, *_DISTANCE, "finished") | {"other": other}
+    return own | fields(found, *DISTANCE, "finished") | {"other": other}
