@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from pavestream.summary.jump import ENTRIES_PER_LEAF
+
 _LEAST_LEAVES = 4
 _LEAST_ROWS = 256
 
@@ -16,7 +18,7 @@ class Budget(NamedTuple):
 
 def _costs(dim: int) -> tuple[int, int]:
     """Bytes of a leaf, with its part of the tree and the jump table, and of a row of the sample."""
-    return 8 * (2 + 3 * dim + dim * (dim + 1) // 2) + 100, 8 * (dim + 1)
+    return 8 * (2 + 3 * dim + dim * (dim + 1) // 2) + 68 + 4 * ENTRIES_PER_LEAF, 8 * (dim + 1)
 
 
 def share(memory: int, dim: int) -> Budget:

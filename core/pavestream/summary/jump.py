@@ -13,7 +13,7 @@ from pavestream.summary.tree import Nodes
 from pavestream.summary.walk import NO_LEAF, Routes
 
 MAX_DIM = 12  # beyond this, a grid that fits in the cache is too coarse to save steps
-_ENTRIES_PER_LEAF = 8
+ENTRIES_PER_LEAF = 8
 
 
 class Jump(NamedTuple):
@@ -26,7 +26,7 @@ def build_jump(routes: Routes, frame: Floats) -> Jump:
     grid = np.array([np.zeros(dim), np.zeros(dim), np.ones(dim)])
     if dim > MAX_DIM:
         return Jump(grid, np.zeros(1, np.uint32))
-    _refine(grid, frame, frame[:, [BULK_LOW, BULK_HIGH]].tolist(), _ENTRIES_PER_LEAF * len(routes.leaf) // 2)
+    _refine(grid, frame, frame[:, [BULK_LOW, BULK_HIGH]].tolist(), ENTRIES_PER_LEAF * len(routes.leaf) // 2)
     stops = np.zeros(int(grid[2].prod()) + 1, np.uint32)
     _fill(routes, grid, stops, np.empty((len(routes.leaf) // 2 + 2, 2 * dim + 1), np.int32))
     return Jump(grid, stops)
